@@ -1,0 +1,81 @@
+"""Which categories a data directory holds, in folders or in archives."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+from data_pipelines import archives, atomic, folders
+from data_pipelines.category import Category
+from data_pipelines.data_set import DataSet
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.mvtec import MVTEC
+from data_pipelines.nanotwice import NANOTWICE
+
+DATA_SETS = (MVTEC, NANOTWICE)
+OFFICIAL_CATEGORIES = {name: data_set for data_set in DATA_SETS for name in data_set.categories}
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A category that is at hand. Nothing is unpacked or read until `load` is called."""
+
+    data_set: DataSet
+    load: Callable[[], Category]
+
+
+def _unpacked(archive: Path, cache_dir: Path) -> Path:
+    """Unpacks once, into the cache: the archive's own folder may be read-only."""
+    status = archive.stat()
+    identity = repr((archive.resolve(), status.st_size, status.st_mtime_ns))
+    folder = cache_dir / "unpacked" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    # An archive without a top folder takes its category's name from its own.
+    name = archive.name.partition(".")[0] or "data"
+    return atomic.build_folder(folder, lambda draft: archives.unpack(archive, draft / name)) / name
+
+
+def _in_folder(data_set: DataSet, folder: Path) -> dict[str, Source]:
+    return {
+        name: Source(data_set, functools.partial(data_set.load, name, root))
+        for name, root in data_set.find(folder).items()
+    }
+
+
+def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, Source]:
+    """The categories in those of a folder's archives that have an official name."""
+
+    def load(name: str, archive: Path) -> Category:
+        found = data_set.find(_unpacked(archive, cache_dir))
+        if name not in found:
+            raise FlawbenchError(f"{archive} does not hold {name}")
+        return data_set.load(name, found[name])
+
+    contents = {
+        archive.file_name.lower(): archive.categories for archive in data_set.archives[::-1]
+    }
+    contents |= {f"{name}.tar.xz": (name,) for name in data_set.categories}
+    files = {path.name.lower(): path for path in folders.entries(folder)}
+    return {
+        name: Source(data_set, functools.partial(load, name, files[file_name]))
+        for file_name, names in contents.items()
+        if file_name in files
+        for name in names
+    }
+
+
+def discover(data_dir: Path, cache_dir: Path) -> dict[str, Source]:
+    """The categories in a data directory, in one data set's folder, or in an archive.
+
+    An unpacked category is preferred to an archive of it.
+    """
+    if data_dir.is_file():
+        data_dir = _unpacked(data_dir, cache_dir)
+    sources: dict[str, Source] = {}
+    for data_set in DATA_SETS if data_dir.is_dir() else ():
+        sources |= _in_archives(data_set, data_dir, cache_dir)
+        own_folder = folders.descend(data_dir, data_set.folder)
+        if own_folder.is_dir():
+            sources |= _in_archives(data_set, own_folder, cache_dir)
+        sources |= _in_folder(data_set, own_folder if own_folder.is_dir() else data_dir)
+    return sources

@@ -1,0 +1,46 @@
+"""What there is to know about a public data set: how to find it, load it and fetch it."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+from data_pipelines.category import Category
+
+
+@dataclasses.dataclass(frozen=True)
+class Archive:
+    """An official download. `checksum` is as pooch takes it, such as "sha256:…"."""
+
+    url: str
+    categories: tuple[str, ...]
+    checksum: str | None = None
+
+    @property
+    def file_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSet:
+    """A public data set.
+
+    Attributes:
+        folder: Its folder under the data directory.
+        terms: Its credit and licence, shown before any download.
+        page: Where a person can fetch it.
+        archives: Smallest first.
+        find: Maps a folder to the categories at or below it, by name.
+        load: Reads a category, given its name and folder.
+    """
+
+    title: str
+    folder: str
+    terms: str
+    page: str
+    archives: tuple[Archive, ...]
+    find: Callable[[Path], dict[str, Path]]
+    load: Callable[[str, Path], Category]
+
+    @property
+    def categories(self) -> list[str]:
+        return sorted({name for archive in self.archives for name in archive.categories})

@@ -1,0 +1,66 @@
+"""Synthetic defects. Each maps a surface to a defective HWC image and its boolean mask.
+
+They are small and keep within the surface's own range of brightness.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from data_pipelines.demo.textures import SIZE, Surface, positions
+
+Flawed = tuple[np.ndarray, np.ndarray]
+
+
+def _place(generator: np.random.Generator) -> np.ndarray:
+    return generator.uniform(12, SIZE - 12, 2)
+
+
+def _spot(generator: np.random.Generator, smallest: float, largest: float) -> np.ndarray:
+    """A soft-edged ellipse: 1 inside and 0 outside."""
+    radii = generator.uniform(smallest, largest, (2, 1, 1))
+    distance = np.hypot(*((positions() - _place(generator)[:, None, None]) / radii))
+    return np.asarray(np.clip(3 * (1.15 - distance), 0, 1))
+
+
+def _cover(image: np.ndarray, patch: np.ndarray, opacity: np.ndarray) -> Flawed:
+    return image + opacity[..., None] * (patch - image), opacity > 0.25
+
+
+def hole(generator: np.random.Generator, surface: Surface) -> Flawed:
+    image = surface(positions())
+    return _cover(image, np.quantile(image, 0.15, axis=(0, 1)), _spot(generator, 5, 10))
+
+
+def glue(generator: np.random.Generator, surface: Surface) -> Flawed:
+    image = surface(positions())
+    blurred = np.atleast_3d(cv2.GaussianBlur(image, (0, 0), 4))
+    return _cover(image, blurred, generator.uniform(0.7, 0.95) * _spot(generator, 7, 13))
+
+
+def thread(generator: np.random.Generator, surface: Surface) -> Flawed:
+    image = surface(positions())
+    headings = generator.uniform(0, 2 * np.pi) + np.cumsum(generator.normal(0, 0.25, 14))
+    strides = 3 * np.stack([np.cos(headings), np.sin(headings)], axis=-1)
+    path = np.cumsum(strides, axis=0)
+    path += _place(generator) - path[len(path) // 2]
+    line = np.zeros((SIZE, SIZE), np.uint8)
+    cv2.polylines(line, [path.round().astype(np.int32)], False, (255,), 2, cv2.LINE_AA)
+    return _cover(image, np.quantile(image, 0.85, axis=(0, 1)), 0.9 * line / 255)
+
+
+def bent(generator: np.random.Generator, surface: Surface) -> Flawed:
+    """The texture is pushed aside, so its colours stay as they were."""
+    heading = generator.uniform(0, 2 * np.pi)
+    push = generator.uniform(4, 6) * np.array([np.cos(heading), np.sin(heading)])
+    spot = _spot(generator, 8, 13)
+    return surface(positions() + push[:, None, None] * spot), spot > 0.25
+
+
+DEFECTS: dict[str, Callable[[np.random.Generator, Surface], Flawed]] = {
+    "bent": bent,
+    "glue": glue,
+    "hole": hole,
+    "thread": thread,
+}

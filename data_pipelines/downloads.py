@@ -1,0 +1,68 @@
+"""Fetching a data set's official archives into the data directory."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pooch
+
+from data_pipelines import archives, atomic, folders
+from data_pipelines.data_set import Archive, DataSet
+from data_pipelines.errors import FlawbenchError
+
+
+def _archives_for(data_set: DataSet, categories: Collection[str]) -> list[Archive]:
+    """The smallest archive for each category, without those that a larger one contains."""
+    smallest = [
+        next(archive for archive in data_set.archives if name in archive.categories)
+        for name in categories
+    ]
+    return [
+        archive
+        for archive in dict.fromkeys(smallest)
+        if not any(set(archive.categories) < set(other.categories) for other in smallest)
+    ]
+
+
+def _fetch(archive: Archive, folder: Path) -> Path:
+    try:
+        return Path(
+            pooch.retrieve(
+                archive.url, archive.checksum, archive.file_name, folder, progressbar=True
+            )
+        )
+    except ValueError as error:
+        raise FlawbenchError("its checksum is wrong") from error
+
+
+def _target(data_set: DataSet, data_dir: Path) -> Path:
+    """The folder for new categories: beside those that are there, so that all are found."""
+    own_folder = folders.descend(data_dir, data_set.folder)
+    present = data_set.find(data_dir) if data_dir.is_dir() and not own_folder.is_dir() else {}
+    if data_dir.is_file() or data_dir in present.values():
+        raise FlawbenchError(
+            f"{data_dir} is one category or archive; with --download, give a folder for all data"
+        )
+    return data_dir if present else own_folder
+
+
+def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> None:
+    """States the licence, then fetches and unpacks. A category appears whole or not at all."""
+    target = _target(data_set, data_dir)
+    atomic.require_writable(target, "data")
+    print(data_set.terms, flush=True)
+    for archive in _archives_for(data_set, categories):
+        print(f"Downloading {archive.file_name} into {target}", flush=True)
+        with atomic.workspace(data_dir, data_set.folder) as workspace:
+            try:
+                archives.unpack(_fetch(archive, workspace), workspace / "unpacked")
+            except (FlawbenchError, OSError) as error:
+                raise FlawbenchError(
+                    f"the download of {archive.file_name} failed: {error}. "
+                    f"Fetch it from {data_set.page} and give it as --data_dir"
+                ) from error
+            found = data_set.find(workspace)
+            if absent := set(archive.categories) - set(found):
+                raise FlawbenchError(f"the downloaded {archive.file_name} lacks {min(absent)}")
+            target.mkdir(exist_ok=True)
+            for name in found.keys() - data_set.find(target).keys():
+                found[name].rename(target / name)

@@ -1,0 +1,86 @@
+"""Finding images, and their masks, in folders as people keep them."""
+
+import collections
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from data_pipelines.errors import FlawbenchError
+
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm"}
+_MASK_ENDINGS = ("", "_mask", "_label", "_gt")
+_SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, without hidden and system files, sorted without regard to case."""
+    visible = (
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith(".") and path.name.lower() not in _SYSTEM_FOLDERS
+    )
+    return sorted(visible, key=lambda path: (path.name.lower(), path.name))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in entries(folder) if path.is_dir()]
+
+
+def descend(folder: Path, *names: str) -> Path:
+    """`folder / names`, in whatever letter case is on disk. The result need not exist."""
+    for name in names:
+        found = subfolders(folder) if folder.is_dir() else []
+        matches = [path for path in found if path.name.lower() == name.lower()]
+        if len(matches) > 1:
+            raise FlawbenchError(f"{matches[0]} and {matches[1]} differ only in case; keep one")
+        folder = matches[0] if matches else folder / name
+    return folder
+
+
+def search(folder: Path, matches: Callable[[Path], bool], *, depth: int) -> list[Path]:
+    """The folder if it matches, else the matching folders up to `depth` levels below it."""
+    if matches(folder):
+        return [folder]
+    below = subfolders(folder) if depth else []
+    return [match for path in below for match in search(path, matches, depth=depth - 1)]
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images at any depth below a folder; none if it doesn't exist."""
+    images = []
+    for path in entries(folder) if folder.is_dir() else []:
+        if path.is_dir():
+            images += list_images(path)
+        elif path.suffix.lower() in _IMAGE_SUFFIXES:
+            images.append(path)
+    return images
+
+
+def require_images(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise FlawbenchError(f"the folder {folder} is missing")
+    if not (images := list_images(folder)):
+        raise FlawbenchError(f"the folder {folder} holds no images")
+    return images
+
+
+def find_masks(images: Sequence[Path], image_folder: Path, mask_folder: Path) -> list[Path]:
+    """Each image's mask: at the same relative path and stem, perhaps with an ending like _mask."""
+
+    def stem(path: Path, folder: Path) -> str:
+        return path.relative_to(folder).with_suffix("").as_posix().lower()
+
+    masks_by_stem = collections.defaultdict(list)
+    for mask in list_images(mask_folder):
+        masks_by_stem[stem(mask, mask_folder)].append(mask)
+
+    owners: dict[Path, Path] = {}
+    for image in images:
+        stems = [stem(image, image_folder) + ending for ending in _MASK_ENDINGS]
+        masks = [mask for candidate in stems for mask in masks_by_stem[candidate]]
+        if not masks:
+            raise FlawbenchError(f"{image} has no mask in {mask_folder}")
+        if len(masks) > 1:
+            raise FlawbenchError(f"{image} has two masks, {masks[0].name} and {masks[1].name}")
+        if (owner := owners.setdefault(masks[0], image)) != image:
+            raise FlawbenchError(f"{masks[0]} could be the mask of {owner.name} or {image.name}")
+    return list(owners)

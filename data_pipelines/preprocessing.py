@@ -1,0 +1,62 @@
+"""From a file's pixels to what a method sees: one scale, one channel count, values in [0, 1]."""
+
+import dataclasses
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import cv2
+import numpy as np
+
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.images import ImageFile
+
+_CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing:
+    """Fixed by the training images, so that every later image is seen in the same way.
+
+    Attributes:
+        white_16_bit: The value of white in 16-bit files, which often hold 10 or 12 bits.
+    """
+
+    scale: float
+    channels: int
+    white_16_bit: int
+
+    @classmethod
+    def for_training(cls, images: Sequence[ImageFile], *, working_size: int) -> Self:
+        """Shrinks the usual shorter side to `working_size`, and never enlarges."""
+        side = statistics.median_low(min(image.height, image.width) for image in images)
+        peak = max(image.peak_16_bit for image in images) or _CAMERA_WHITE_LEVELS[-1]
+        return cls(
+            scale=min(1.0, working_size / side),
+            channels=max(image.channels for image in images),
+            white_16_bit=next(white for white in _CAMERA_WHITE_LEVELS if peak <= white),
+        )
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        return round(width * self.scale), round(height * self.scale)
+
+    def require_patch_fits(self, images: Iterable[ImageFile], *, patch_size: int) -> None:
+        for image in images:
+            width, height = self.size(image.width, image.height)
+            if min(width, height) < patch_size:
+                shrunk = f" ({width}x{height} at the working scale)" if self.scale < 1 else ""
+                raise FlawbenchError(
+                    f"{image.path} is {image.width}x{image.height}{shrunk}, "
+                    f"smaller than a {patch_size}x{patch_size} patch"
+                )
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """Maps what `read_pixels` gives to an HWC float32 image."""
+        white = {"uint8": 255, "uint16": self.white_16_bit}.get(pixels.dtype.name, 1)
+        image = pixels.astype(np.float32) / np.float32(white)
+        size = self.size(image.shape[1], image.shape[0])
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        if pixels.shape[-1] != self.channels:
+            conversion = cv2.COLOR_RGB2GRAY if self.channels == 1 else cv2.COLOR_GRAY2RGB
+            image = cv2.cvtColor(image, conversion)
+        return np.atleast_3d(image).clip(0, 1)
