@@ -1,0 +1,1 @@
+"""Methods that learn from good images only. Pure: no flags, prints or files."""

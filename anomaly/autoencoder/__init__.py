@@ -1,0 +1,1 @@
+"""The Simple and Inception autoencoders, with or without clustered latents."""

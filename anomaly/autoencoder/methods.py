@@ -1,0 +1,25 @@
+"""The paper's four models as methods, with their settings at each budget."""
+
+from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
+from anomaly.autoencoder.networks import Architecture
+from anomaly.autoencoder.scoring import score
+from anomaly.autoencoder.training import fit
+from data_pipelines.method import Method, with_settings
+
+_BUDGETS: dict[str, dict[str, int]] = {
+    "quick": {
+        "crop_size": 48,
+        "batch_size": 8,
+        "steps": 300,
+        "dec_steps": 150,
+        "kmeans_vectors": 20_000,
+    },
+    "standard": {},
+    "full": {"crop_size": 128, "batch_size": 32, "steps": 20_000, "dec_steps": 20_000},
+}
+
+
+def autoencoder(title: str, architecture: Architecture, *, clustered: bool) -> Method:
+    config = ClusteredConfig(architecture) if clustered else AutoencoderConfig(architecture)
+    budgets = {budget: with_settings(config, settings) for budget, settings in _BUDGETS.items()}
+    return Method(title, budgets, fit, score)

@@ -1,0 +1,117 @@
+"""The Simple and Inception autoencoders. Both are fully convolutional and halve three times."""
+
+import functools
+from typing import Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from anomaly.layers import ConvBlock, UpBlock
+
+Architecture = Literal["simple", "inception"]
+
+_STEM_WIDTH = 16
+_WIDTHS = (32, 64, 128)
+REDUCTION = 2 ** len(_WIDTHS)
+
+
+class InceptionFeatures(nn.Module):
+    """Inception-v4's block A: four branches of growing reach, concatenated."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        def block(x: jax.Array, kernel: int) -> jax.Array:
+            return ConvBlock(self.features // 4, kernel)(x, train=train)
+
+        branches = [
+            block(nn.avg_pool(x, (3, 3), padding="SAME"), 1),
+            block(x, 1),
+            block(block(x, 1), 3),
+            block(block(block(x, 1), 3), 3),
+        ]
+        return jnp.concatenate(branches, axis=-1)
+
+
+class InceptionDown(nn.Module):
+    """Three ways to halve the size, summed: pooling, one convolution, a stack of them."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        batch, height, width, channels = x.shape
+        pooled = x.reshape(batch, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
+        narrow = ConvBlock(self.features // 4, kernel=1)(x, train=train)
+        narrow = ConvBlock(self.features // 4, stride=2)(narrow, train=train)
+        return (
+            ConvBlock(self.features, kernel=1)(pooled, train=train)
+            + ConvBlock(self.features, stride=2)(x, train=train)
+            + ConvBlock(self.features)(narrow, train=train)
+        )
+
+
+class InceptionUp(nn.Module):
+    """The mirror of `InceptionDown`, with repetition in place of pooling."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        coarse = ConvBlock(self.features, kernel=1)(x, train=train)
+        narrow = ConvBlock(self.features // 2)(x, train=train)
+        narrow = UpBlock(self.features // 2)(narrow, train=train)
+        return (
+            coarse.repeat(2, axis=1).repeat(2, axis=2)
+            + UpBlock(self.features)(x, train=train)
+            + ConvBlock(self.features, kernel=1)(narrow, train=train)
+        )
+
+
+_FEATURES = {"simple": ConvBlock, "inception": InceptionFeatures}
+_DOWN = {"simple": functools.partial(ConvBlock, stride=2), "inception": InceptionDown}
+_UP = {"simple": UpBlock, "inception": InceptionUp}
+
+
+class Encoder(nn.Module):
+    architecture: Architecture
+    latent_channels: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        x = ConvBlock(_STEM_WIDTH, kernel=1)(x, train=train)
+        for width in _WIDTHS:
+            x = _DOWN[self.architecture](width)(x, train=train)
+            x = _FEATURES[self.architecture](width)(x, train=train)
+        return nn.Conv(self.latent_channels, (1, 1))(x)
+
+
+class Decoder(nn.Module):
+    architecture: Architecture
+    channels: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        x = ConvBlock(_WIDTHS[-1], kernel=1)(x, train=train)
+        for width in reversed(_WIDTHS):
+            x = _FEATURES[self.architecture](width)(x, train=train)
+            x = _UP[self.architecture](width // 2)(x, train=train)
+        return nn.sigmoid(nn.Conv(self.channels, (1, 1))(x))
+
+
+class Autoencoder(nn.Module):
+    """Maps NHWC images, with sides that `REDUCTION` divides, to reconstructions and latents."""
+
+    architecture: Architecture
+    channels: int
+    latent_channels: int
+
+    def setup(self) -> None:
+        self.encoder = Encoder(self.architecture, self.latent_channels)
+        self.decoder = Decoder(self.architecture, self.channels)
+
+    def __call__(self, images: jax.Array, *, train: bool) -> tuple[jax.Array, jax.Array]:
+        latents = self.encoder(images, train=train)
+        return self.decoder(latents, train=train), latents
