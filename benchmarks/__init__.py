@@ -1,0 +1,1 @@
+"""Tables, as declarations over cached runs."""

@@ -1,0 +1,124 @@
+"""The command line that all tables share."""
+
+import dataclasses
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import platformdirs
+from absl import flags
+
+from data_pipelines.errors import FlawbenchError
+from inspection.registry import BUDGETS, METHODS
+
+_SEED_LIMIT = 2**32
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What the user asked for. Empty tuples and None leave the choice to the table."""
+
+    table_ids: tuple[str, ...]
+    data_dir: Path
+    data_dir_given: bool
+    download: bool
+    categories: tuple[str, ...]
+    methods: tuple[str, ...]
+    budget: str | None
+    seeds: tuple[int, ...]
+    assignments: tuple[str, ...]
+    output_dir: Path | None
+    cache_dir: Path
+
+
+def _define() -> flags.FlagValues:
+    # Private flag values, so that other commands may use the same names.
+    values = flags.FlagValues()
+    for define, name, explanation in (
+        (
+            flags.DEFINE_string,
+            "data_dir",
+            "Holds mvtec/ and nanotwice/, or is one data set, category or archive. "
+            "Default: $FLAWBENCH_DATA, else data/ in the user's cache folder for flawbench.",
+        ),
+        (flags.DEFINE_boolean, "download", "Fetch the categories that are missing."),
+        (flags.DEFINE_list, "categories", "Such as carpet,grid; `all` is all of MVTec AD."),
+        (flags.DEFINE_list, "methods", f"Any of {','.join(METHODS)}."),
+        (
+            flags.DEFINE_string,
+            "budget",
+            f"One of {', '.join(BUDGETS)}. Default: quick for the demo set, else standard "
+            "on a CPU and full on a GPU.",
+        ),
+        (flags.DEFINE_list, "seeds", "Such as 0,1,2. Figures are means over the seeds."),
+        (flags.DEFINE_multi_string, "set", "Change a setting, such as loss=mse. May be repeated."),
+        (
+            flags.DEFINE_string,
+            "output_dir",
+            "Default: results, or results/runs/<name> for a run that changes the defaults.",
+        ),
+        (flags.DEFINE_string, "cache_dir", "For runs. Default: the user's cache folder."),
+        (flags.DEFINE_boolean, "list", "Print the ids of the tables."),
+    ):
+        define(name, None, explanation, flag_values=values)
+    flags.DEFINE_boolean("help", None, "Print this help.", flag_values=values, short_name="h")
+    return values
+
+
+def require_known(noun: str, names: Sequence[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise FlawbenchError(f"unknown {noun} '{name}'; choose from {', '.join(known)}")
+
+
+def _names(texts: Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text.lower() for text in texts or () if text))
+
+
+def _seeds(texts: Sequence[str]) -> tuple[int, ...]:
+    for text in texts:
+        if not text.isdecimal() or int(text) >= _SEED_LIMIT:
+            raise FlawbenchError(f"--seeds takes numbers from 0 to {_SEED_LIMIT - 1}, not '{text}'")
+    return tuple(sorted(set(map(int, texts))))
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(os.path.expanduser(text)) if text else None
+
+
+def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
+    """The request, or the text to print in its place for --help and --list."""
+    values = _define()
+    try:
+        _, *ids = values(["benchmarks", *arguments])
+    except flags.Error as error:
+        raise FlawbenchError(f"{error} (see --help)") from None
+    if values.help:
+        explanations = values.module_help(__name__).strip().partition("\n")[2]
+        return f"Computes {', '.join(table_ids)}, as Markdown and CSV.\n\n{explanations}"
+    if values.list:
+        return "\n".join(table_ids)
+    for name in values:
+        # An unset shell variable must not quietly select the default.
+        if values[name].value == "" or (
+            isinstance(values[name].value, list) and not any(values[name].value)
+        ):
+            raise FlawbenchError(f"--{name} is empty")
+    require_known("table", ids, table_ids)
+    require_known("method", _names(values.methods), METHODS)
+    require_known("budget", [values.budget] if values.budget else [], BUDGETS)
+    user_cache = platformdirs.user_cache_path("flawbench")
+    data_dir = _path(values.data_dir or os.environ.get("FLAWBENCH_DATA"))
+    return Request(
+        table_ids=tuple(ids or table_ids),
+        data_dir=data_dir or user_cache / "data",
+        data_dir_given=data_dir is not None,
+        download=bool(values.download),
+        categories=_names(values.categories),
+        methods=_names(values.methods),
+        budget=values.budget,
+        seeds=_seeds(_names(values.seeds)),
+        assignments=tuple(values.set or ()),
+        output_dir=_path(values.output_dir),
+        cache_dir=_path(values.cache_dir) or user_cache,
+    )

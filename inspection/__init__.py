@@ -1,0 +1,1 @@
+"""The shell around the methods: registry, training loop, calibration and metrics."""

@@ -1,0 +1,13 @@
+"""Every method, by name."""
+
+from anomaly.autoencoder.methods import autoencoder
+from data_pipelines.method import Method
+
+BUDGETS = ("quick", "standard", "full")
+
+METHODS: dict[str, Method] = {
+    "sae": autoencoder("SAE", "simple", clustered=False),
+    "sae_dec": autoencoder("SAE + DEC", "simple", clustered=True),
+    "iae": autoencoder("IAE", "inception", clustered=False),
+    "iae_dec": autoencoder("IAE + DEC", "inception", clustered=True),
+}
