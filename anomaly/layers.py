@@ -1,4 +1,8 @@
-"""Convolution blocks shared by the networks, and their initial values. Inputs are NHWC."""
+"""Convolution blocks shared by the networks, and their initial values. Inputs are NHWC.
+
+A block that halves or doubles the size has an `offset`, 0 or 1: the pixel of each pair on which
+the coarse grid sits.
+"""
 
 import math
 from typing import Any
@@ -18,19 +22,20 @@ class SubpixelConvTranspose(nn.Module):
     """
 
     features: int
+    offset: int
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         batch, height, width, channels = x.shape
-        kernel = self.param(
-            "kernel", nn.initializers.lecun_normal(), (3, 3, channels, self.features)
-        )
-        # Along each axis, even outputs use taps 0 and 2, and odd outputs use tap 1 alone.
-        taps = jnp.pad(kernel, ((1, 0), (1, 0), (0, 0), (0, 0)))
+        shape = (3, 3, channels, self.features)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        padding = ((self.offset, 1 - self.offset),) * 2
+        # Along each axis, outputs on the coarse grid use the middle tap, the rest the outer two.
+        taps = jnp.pad(kernel, (*padding, (0, 0), (0, 0)))
         taps = taps.reshape(2, 2, 2, 2, channels, self.features)[:, ::-1, :, ::-1]
         taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * self.features)
         phases = jax.lax.conv_general_dilated(
-            x, taps, (1, 1), ((1, 0), (1, 0)), dimension_numbers=("NHWC", "HWIO", "NHWC")
+            x, taps, (1, 1), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
         )
         phases = phases.reshape(batch, height, width, 2, 2, self.features)
         return phases.transpose(0, 1, 3, 2, 4, 5).reshape(
@@ -48,12 +53,23 @@ class ConvBlock(nn.Module):
 
     features: int
     kernel: int = 3
-    stride: int = 1
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        size = (self.kernel, self.kernel)
-        x = nn.Conv(self.features, size, self.stride, padding=self.kernel // 2, use_bias=False)(x)
+        x = nn.Conv(self.features, (self.kernel, self.kernel), use_bias=False)(x)
+        return _normalise_and_activate(x, train=train)
+
+
+class DownBlock(nn.Module):
+    """Strided convolution to half the size, BatchNorm and ReLU."""
+
+    features: int
+    offset: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        padding = ((1 - self.offset, self.offset),) * 2
+        x = nn.Conv(self.features, (3, 3), strides=2, padding=padding, use_bias=False)(x)
         return _normalise_and_activate(x, train=train)
 
 
@@ -61,10 +77,12 @@ class UpBlock(nn.Module):
     """Transposed convolution to twice the size, BatchNorm and ReLU."""
 
     features: int
+    offset: int
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        return _normalise_and_activate(SubpixelConvTranspose(self.features)(x), train=train)
+        x = SubpixelConvTranspose(self.features, self.offset)(x)
+        return _normalise_and_activate(x, train=train)
 
 
 def initial_variables(key: jax.Array, network: nn.Module, shape: tuple[int, ...]) -> Variables:

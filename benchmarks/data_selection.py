@@ -62,14 +62,11 @@ def _choose(
 
 
 def _nothing_to_run(request: Request, names: tuple[str, ...], sources: dict[str, Source]) -> str:
-    if request.data_dir_given and not request.data_dir.exists():
-        return (
-            f"the data folder {request.data_dir} does not exist; check the path, or add --download"
-        )
-    problem = f"{request.data_dir} holds no data for {' or '.join(names)}"
-    if sources:
-        return f"{problem}; pick from {', '.join(sources)} with --categories, or {how_to_get(names[0])}"
-    return f"{problem}; {how_to_get(names[0])}"
+    folder = request.data_dir
+    if request.data_dir_given and not folder.exists():
+        return f"the data folder {folder} does not exist; check the path, or add --download"
+    others = f"pick from {', '.join(sources)} with --categories, or " if sources else ""
+    return f"{folder} holds no data for {' or '.join(names)}; {others}{how_to_get(names[0])}"
 
 
 def select(request: Request, defaults: tuple[str, ...]) -> Data:

@@ -100,9 +100,8 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
         return "\n".join(table_ids)
     for name in values:
         # An unset shell variable must not quietly select the default.
-        if values[name].value == "" or (
-            isinstance(values[name].value, list) and not any(values[name].value)
-        ):
+        value = values[name].value
+        if isinstance(value, str | list) and not any(value):
             raise FlawbenchError(f"--{name} is empty")
     require_known("table", ids, table_ids)
     require_known("method", _names(values.methods), METHODS)

@@ -51,7 +51,8 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     yield f"Command: {code(plan.command)}"
     resolutions = {escape(cell.dataset): cell.resolution for cell in cells if cell.resolution}
     yield (
-        f"Budget `{plan.budget}`; seeds {', '.join(map(str, plan.table.seeds))}; working resolution "
+        f"Budget `{plan.budget}`; seeds {', '.join(map(str, plan.table.seeds))}; "
+        "working resolution "
         + ", ".join(f"{size} for {dataset}" for dataset, size in resolutions.items())
         + "."
     )

@@ -58,7 +58,8 @@ def _make_table(plan: Plan, files: outputs.Outputs, cache_dir: Path) -> int:
         print(f"Wrote {files.markdown}, {files.cells.name} and {files.scores.name}")
     if plan.data.synthetic:
         print(
-            f"That was synthetic data. For the real table: python -m benchmarks.{plan.table.id} --download"
+            "That was synthetic data. For the real table, run:\n"
+            f"  python -m benchmarks.{plan.table.id} --download"
         )
     return failures
 

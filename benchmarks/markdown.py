@@ -36,7 +36,7 @@ def _ours(cell: Cell | None) -> str:
 def _published(cell: Cell | None) -> str:
     if cell is None or cell.paper is None:
         return ""
-    return f"{cell.paper:.0%}" if cell.protocol else f"{cell.paper:.3f}"
+    return f"{cell.paper:.0%}" if cell.protocol else f"{cell.paper:.4f}"
 
 
 def _columns(
@@ -53,7 +53,7 @@ def _columns(
     first = [index[method, panel.columns[0].metric] for method in methods if method in METHODS]
     if panel.protocol == "calibrated" and any(cell.thresholds for cell in first):
         yield ["threshold", *(", ".join(f"{t:g}" for t in cell.thresholds) for cell in first)]
-    if panel.timed and any(cell.train_seconds for cell in first):
+    if panel.timed and any(cell.train_seconds is not None for cell in first):
         yield ["training, s", *(_rounded(cell.train_seconds) for cell in first)]
         yield ["ms an image", *(_rounded(cell.infer_ms) for cell in first)]
 

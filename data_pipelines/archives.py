@@ -30,6 +30,11 @@ def _unpack_tar(archive: Path, folder: Path) -> None:
                 shutil.copyfileobj(content, file)
 
 
+def folder_name(archive: Path) -> str:
+    """What to unpack into: an archive without a top folder then names its own category."""
+    return archive.name.partition(".")[0] or "data"
+
+
 def unpack(archive: Path, folder: Path) -> None:
     """Writes an archive's files below `folder` and nowhere else."""
     try:

@@ -34,7 +34,8 @@ def write_files(texts: Mapping[Path, str]) -> None:
             draft.replace(path)
     finally:
         for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                draft.unlink()
 
 
 @contextlib.contextmanager

@@ -30,8 +30,7 @@ def _unpacked(archive: Path, cache_dir: Path) -> Path:
     status = archive.stat()
     identity = repr((archive.resolve(), status.st_size, status.st_mtime_ns))
     folder = cache_dir / "unpacked" / hashlib.sha256(identity.encode()).hexdigest()[:16]
-    # An archive without a top folder takes its category's name from its own.
-    name = archive.name.partition(".")[0] or "data"
+    name = archives.folder_name(archive)
     return atomic.build_folder(folder, lambda draft: archives.unpack(archive, draft / name)) / name
 
 

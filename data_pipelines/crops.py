@@ -36,7 +36,7 @@ def fill_pool(
         if limit <= 0:
             break
     offsets = np.cumsum([0] + [len(image) for image in pixels[:-1]])
-    return jax.device_put(ImagePool(np.concatenate(pixels), offsets, np.array(sizes)))
+    return ImagePool(*jax.device_put((np.concatenate(pixels), offsets, np.array(sizes))))
 
 
 def random_crops(key: jax.Array, pool: ImagePool, *, count: int, size: int) -> jax.Array:

@@ -54,13 +54,15 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
         print(f"Downloading {archive.file_name} into {target}", flush=True)
         with atomic.workspace(data_dir, data_set.folder) as workspace:
             try:
-                archives.unpack(_fetch(archive, workspace), workspace / "unpacked")
+                fetched = _fetch(archive, workspace)
+                unpacked = workspace / archives.folder_name(fetched)
+                archives.unpack(fetched, unpacked)
             except (FlawbenchError, OSError) as error:
                 raise FlawbenchError(
                     f"the download of {archive.file_name} failed: {error}. "
                     f"Fetch it from {data_set.page} and give it as --data_dir"
                 ) from error
-            found = data_set.find(workspace)
+            found = data_set.find(unpacked)
             if absent := set(archive.categories) - set(found):
                 raise FlawbenchError(f"the downloaded {archive.file_name} lacks {min(absent)}")
             target.mkdir(exist_ok=True)

@@ -1,15 +1,19 @@
 """The one image reader."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from data_pipelines.errors import FlawbenchError
+
+_STDERR = 2
 
 
 def read_pixels(path: Path) -> np.ndarray:
@@ -66,7 +70,20 @@ def _describe(path: Path) -> ImageFile:
     return ImageFile(path, height, width, channels, digest.hexdigest(), peak)
 
 
+@contextlib.contextmanager
+def _decoders_silenced() -> Iterator[None]:
+    """libpng prints its own complaint about a bad file, ahead of ours that names it."""
+    original = os.dup(_STDERR)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), _STDERR)
+        yield
+    finally:
+        os.dup2(original, _STDERR)
+        os.close(original)
+
+
 def survey(paths: Sequence[Path]) -> tuple[ImageFile, ...]:
     """Reads every file, so that a bad one is found before any work depends on it."""
-    with concurrent.futures.ThreadPoolExecutor(max_workers=4) as threads:
+    with _decoders_silenced(), concurrent.futures.ThreadPoolExecutor(max_workers=4) as threads:
         return tuple(threads.map(_describe, paths))

@@ -19,7 +19,7 @@ def find(folder: Path) -> dict[str, Path]:
     roots = folders.search(folder, _is_set, depth=2)
     if len(roots) > 1:
         raise FlawbenchError(f"both {roots[0]} and {roots[1]} hold {_NAME}; keep one")
-    return {_NAME: root for root in roots}
+    return {_NAME: roots[0]} if roots else {}
 
 
 def load(name: str, root: Path) -> Category:

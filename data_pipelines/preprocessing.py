@@ -53,7 +53,7 @@ class Preprocessing:
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Maps what `read_pixels` gives to an HWC float32 image."""
         white = {"uint8": 255, "uint16": self.white_16_bit}.get(pixels.dtype.name, 1)
-        image = pixels.astype(np.float32) / np.float32(white)
+        image: np.ndarray = pixels.astype(np.float32) / np.float32(white)
         size = self.size(image.shape[1], image.shape[0])
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
         if pixels.shape[-1] != self.channels:

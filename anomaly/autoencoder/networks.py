@@ -1,19 +1,20 @@
 """The Simple and Inception autoencoders. Both are fully convolutional and halve three times."""
 
-import functools
 from typing import Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from anomaly.layers import ConvBlock, UpBlock
+from anomaly.layers import ConvBlock, DownBlock, UpBlock
 
 Architecture = Literal["simple", "inception"]
 
 _STEM_WIDTH = 16
-_WIDTHS = (32, 64, 128)
-REDUCTION = 2 ** len(_WIDTHS)
+# Each halving's width and offset. These offsets put a latent vector in the middle of its 8x8
+# pixels, so that all four edges of a patch are reconstructed alike.
+_LEVELS = ((32, 0), (64, 0), (128, 1))
+REDUCTION = 2 ** len(_LEVELS)
 
 
 class InceptionFeatures(nn.Module):
@@ -39,16 +40,17 @@ class InceptionDown(nn.Module):
     """Three ways to halve the size, summed: pooling, one convolution, a stack of them."""
 
     features: int
+    offset: int
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         batch, height, width, channels = x.shape
         pooled = x.reshape(batch, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
         narrow = ConvBlock(self.features // 4, kernel=1)(x, train=train)
-        narrow = ConvBlock(self.features // 4, stride=2)(narrow, train=train)
+        narrow = DownBlock(self.features // 4, self.offset)(narrow, train=train)
         return (
             ConvBlock(self.features, kernel=1)(pooled, train=train)
-            + ConvBlock(self.features, stride=2)(x, train=train)
+            + DownBlock(self.features, self.offset)(x, train=train)
             + ConvBlock(self.features)(narrow, train=train)
         )
 
@@ -57,21 +59,22 @@ class InceptionUp(nn.Module):
     """The mirror of `InceptionDown`, with repetition in place of pooling."""
 
     features: int
+    offset: int
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         coarse = ConvBlock(self.features, kernel=1)(x, train=train)
         narrow = ConvBlock(self.features // 2)(x, train=train)
-        narrow = UpBlock(self.features // 2)(narrow, train=train)
+        narrow = UpBlock(self.features // 2, self.offset)(narrow, train=train)
         return (
             coarse.repeat(2, axis=1).repeat(2, axis=2)
-            + UpBlock(self.features)(x, train=train)
+            + UpBlock(self.features, self.offset)(x, train=train)
             + ConvBlock(self.features, kernel=1)(narrow, train=train)
         )
 
 
 _FEATURES = {"simple": ConvBlock, "inception": InceptionFeatures}
-_DOWN = {"simple": functools.partial(ConvBlock, stride=2), "inception": InceptionDown}
+_DOWN = {"simple": DownBlock, "inception": InceptionDown}
 _UP = {"simple": UpBlock, "inception": InceptionUp}
 
 
@@ -82,8 +85,8 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         x = ConvBlock(_STEM_WIDTH, kernel=1)(x, train=train)
-        for width in _WIDTHS:
-            x = _DOWN[self.architecture](width)(x, train=train)
+        for width, offset in _LEVELS:
+            x = _DOWN[self.architecture](width, offset)(x, train=train)
             x = _FEATURES[self.architecture](width)(x, train=train)
         return nn.Conv(self.latent_channels, (1, 1))(x)
 
@@ -94,10 +97,10 @@ class Decoder(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x = ConvBlock(_WIDTHS[-1], kernel=1)(x, train=train)
-        for width in reversed(_WIDTHS):
+        x = ConvBlock(_LEVELS[-1][0], kernel=1)(x, train=train)
+        for width, offset in reversed(_LEVELS):
             x = _FEATURES[self.architecture](width)(x, train=train)
-            x = _UP[self.architecture](width // 2)(x, train=train)
+            x = _UP[self.architecture](width // 2, offset)(x, train=train)
         return nn.sigmoid(nn.Conv(self.channels, (1, 1))(x))
 
 

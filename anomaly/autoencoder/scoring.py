@@ -14,12 +14,16 @@ from data_pipelines.method import Scores
 from data_pipelines.patches import inspect_in_patches
 
 _THRESHOLD_COUNT = 4
+# A network reconstructs a patch's outermost pixels poorly, and the SSIM windows there lie partly
+# outside it, so they are left out of the histogram. This is two of the window's standard
+# deviations: the windows that remain still reach a defect on the border.
+_RIM = 3
 
 
 def score_patch(patch: jax.Array, reconstruction: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The fourth Otsu threshold of the difference image, and that image, on a scale of 0 to 255."""
     difference = jnp.clip(dissimilarity_map(patch, reconstruction), 0, 1) * (LEVELS - 1)
-    threshold = otsu_thresholds(difference, count=_THRESHOLD_COUNT)[-1]
+    threshold = otsu_thresholds(difference[_RIM:-_RIM, _RIM:-_RIM], count=_THRESHOLD_COUNT)[-1]
     # A histogram would count NaN as some level, and the patch might pass as good.
     return jnp.where(jnp.isfinite(difference).all(), threshold, jnp.nan), difference
 
@@ -28,7 +32,7 @@ def score_patch(patch: jax.Array, reconstruction: jax.Array) -> tuple[jax.Array,
 def _inspect_patches(
     network: Autoencoder, variables: Variables, patches: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    reconstructions, _ = network.apply(variables, patches, train=False)
+    reconstructions, _ = network.bind(variables)(patches, train=False)
     return jax.vmap(score_patch)(patches, reconstructions)
 
 

@@ -87,8 +87,8 @@ def _batch(key: jax.Array, step: int, pool: ImagePool, *, count: int, size: int)
 
 @functools.partial(jax.jit, static_argnames="network")
 def _latent_vectors(variables: Variables, crops: jax.Array, network: Autoencoder) -> jax.Array:
-    _, latents = network.apply(variables, crops, train=False)
-    return jnp.reshape(latents, (-1, network.latent_channels))
+    _, latents = network.bind(variables)(crops, train=False)
+    return latents.reshape(-1, network.latent_channels)
 
 
 def fit(

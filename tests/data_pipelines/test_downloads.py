@@ -1,0 +1,122 @@
+import dataclasses
+import hashlib
+import http.server
+import threading
+
+import pytest
+
+from data_pipelines.catalogue import discover
+from data_pipelines.data_set import Archive
+from data_pipelines.downloads import download
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.mvtec import MVTEC
+from data_pipelines.nanotwice import NANOTWICE
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Serves `server.files` on loopback, less the last `server.withheld` bytes."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            local.requests.append(self.path)
+            if (body := local.files.get(self.path)) is None:
+                self.send_error(404)
+                return
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[: len(body) - local.withheld])
+
+        def log_message(self, *arguments):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as local:
+        local.files, local.requests, local.withheld = {}, [], 0
+        local.url = f"http://127.0.0.1:{local.server_port}"
+        threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
+        yield local
+        local.shutdown()
+
+
+@pytest.fixture
+def mvtec(server, tmp_path, write_category, pack):
+    """MVTec AD as the local server has it: grid alone, and grid with bottle."""
+    grid = pack(write_category(tmp_path / "grid"), tmp_path / "grid.tar.xz").read_bytes()
+    for name in ("grid", "bottle"):
+        write_category(tmp_path / "all" / name)
+    both = pack(tmp_path / "all", tmp_path / "all.tar.xz").read_bytes()
+    server.files |= {"/grid.tar.xz": grid, "/all.tar.xz": both}
+    archives = (
+        Archive(f"{server.url}/grid.tar.xz", ("grid",)),
+        Archive(f"{server.url}/all.tar.xz", ("grid", "bottle"), hashlib.sha256(both).hexdigest()),
+    )
+    return dataclasses.replace(MVTEC, archives=archives)
+
+
+def left_in(folder):
+    return sorted(path.name for path in folder.iterdir() if path.suffix != ".lock")
+
+
+def test_states_the_licence_first_then_shows_progress_and_unpacks(mvtec, server, tmp_path, capsys):
+    download(mvtec, ["grid"], tmp_path / "data")
+    output = capsys.readouterr()
+    assert "non-commercial" in output.out.splitlines()[0]
+    assert "100%" in output.err
+    assert server.requests == ["/grid.tar.xz"]
+    assert left_in(tmp_path / "data") == ["mvtec"]
+    assert len(discover(tmp_path / "data", tmp_path)["grid"].load().train) == 5
+
+
+def test_fetches_one_archive_where_one_holds_everything(mvtec, server, tmp_path):
+    download(mvtec, ["bottle", "grid"], tmp_path / "data")
+    assert server.requests == ["/all.tar.xz"]
+    assert left_in(tmp_path / "data/mvtec") == ["bottle", "grid"]
+
+
+@pytest.mark.parametrize("parent", ["data/mvtec", "data"])
+def test_adds_to_the_users_categories_and_replaces_none(mvtec, tmp_path, write_category, parent):
+    write_category(tmp_path / parent / "grid", train=2)
+    download(mvtec, ["bottle"], tmp_path / "data")
+    sources = discover(tmp_path / "data", tmp_path)
+    assert {name: len(s.load().train) for name, s in sources.items()} == {"bottle": 5, "grid": 2}
+
+
+def test_nanotwice(server, tmp_path, write_nanotwice, pack):
+    server.files["/n.zip"] = pack(
+        write_nanotwice(tmp_path / "Data"), tmp_path / "n.zip"
+    ).read_bytes()
+    local = dataclasses.replace(
+        NANOTWICE, archives=(Archive(f"{server.url}/n.zip", ("nanofiber",)),)
+    )
+    download(local, ["nanofiber"], tmp_path / "data")
+    assert len(discover(tmp_path / "data", tmp_path)["nanofiber"].load().test) == 3
+
+
+@pytest.mark.parametrize(
+    ("category", "fault", "message"),
+    [
+        ("bottle", lambda s: s.files.update({"/all.tar.xz": s.files["/grid.tar.xz"]}), "checksum"),
+        ("grid", lambda s: s.files.clear(), "404"),
+        ("grid", lambda s: setattr(s, "withheld", 5000), "grid.tar.xz failed"),
+        ("grid", lambda s: s.files.update({"/grid.tar.xz": b"<html>Sign in</html>"}), "not a tar"),
+        (
+            "grid",
+            lambda s: s.files.update({"/grid.tar.xz": s.files["/grid.tar.xz"][:-9000]}),
+            "cut",
+        ),
+    ],
+)
+def test_a_failed_download_leaves_nothing(mvtec, server, tmp_path, category, fault, message):
+    fault(server)
+    with pytest.raises(FlawbenchError, match=message):
+        download(mvtec, [category], tmp_path / "data")
+    assert left_in(tmp_path / "data") == []
+
+
+def test_what_a_killed_download_left_is_ignored_and_then_cleared(mvtec, tmp_path, write_category):
+    write_category(tmp_path / "data/.mvtec.partial/grid", train=1)
+    assert discover(tmp_path / "data", tmp_path) == {}
+    download(mvtec, ["grid"], tmp_path / "data")
+    assert left_in(tmp_path / "data") == ["mvtec"]

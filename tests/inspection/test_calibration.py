@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data_pipelines.images import ImageFile
+from inspection.calibration import MIN_GOOD_IMAGES, Verdict, calibrate, decide, hold_out
+
+
+def images(digests):
+    return [ImageFile(Path(f"{i}.png"), 1, 1, 1, str(d), 0) for i, d in enumerate(digests)]
+
+
+@pytest.mark.parametrize(
+    ("n", "rank", "rate"),
+    [(9, 9, 0.1), (48, 48, 1 / 49), (99, 99, 0.01), (198, 198, 0.01), (199, 198, 0.01)],
+)
+def test_threshold_is_the_conformal_rank(n, rank, rate):
+    assert calibrate(list(range(n, 0, -1))) == (rank, rate)
+
+
+@given(st.lists(st.integers(0, 255), min_size=10, max_size=320))
+def test_leaving_out_each_score_in_turn_keeps_the_promised_rate(scores):
+    calibrations = [calibrate(scores[:i] + scores[i + 1 :]) for i in range(len(scores))]
+    alarms = [score > c.threshold for score, c in zip(scores, calibrations, strict=True)]
+    assert np.mean(alarms) <= calibrations[0].false_alarm_rate + 1e-12
+
+
+@pytest.mark.parametrize(
+    ("count", "enough"), [(1, False), (MIN_GOOD_IMAGES - 1, False), (45, True)]
+)
+def test_the_stated_number_of_images_is_the_least_that_calibrates(count, enough):
+    _, held = hold_out(images(range(count)), seed=0)
+    assert (calibrate([0.0] * len(held)) is not None) == enough
+
+
+@given(st.lists(st.integers(0, 60), min_size=1, max_size=100), st.integers(0, 2**32 - 1))
+def test_a_fifth_is_held_out_and_copies_never_straddle_the_split(digests, seed):
+    fitted, held = hold_out(images(digests), seed)
+    assert len(held) == len(set(digests)) // 5
+    assert sorted(int(image.digest) for image in fitted + held) == sorted(set(digests))
+
+
+def test_the_seed_decides_the_split():
+    files = images(range(50))
+    assert hold_out(files, 0) == hold_out(files, 0) != hold_out(files, 1)
+
+
+def test_only_a_finite_score_at_or_below_the_threshold_is_good():
+    verdicts = decide(np.array([79, 80, 81, np.nan, np.inf, -np.inf]), 80).tolist()
+    assert verdicts == [Verdict.GOOD] * 2 + [Verdict.DEFECTIVE] + [Verdict.ERROR] * 3

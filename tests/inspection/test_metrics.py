@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from inspection import metrics
+
+scores = st.lists(st.integers(0, 9), min_size=1, max_size=20)
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=60))
+def test_accuracy_has_the_exact_binomial_interval(correct):
+    estimate = metrics.accuracy(np.array([correct]))
+    interval = stats.binomtest(sum(correct), len(correct)).proportion_ci()
+    assert (estimate.value, estimate.n) == (np.mean(correct), len(correct))
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(interval), abs=1e-6)
+
+
+def test_more_seeds_are_not_more_images():
+    correct = np.array([[True, True, False, True]])
+    assert metrics.accuracy(correct.repeat(3, axis=0))[1:] == metrics.accuracy(correct)[1:]
+
+
+@given(scores, scores)
+def test_auroc_is_the_share_of_pairs_in_order(good, defective):
+    labels = np.array([False] * len(good) + [True] * len(defective))
+    estimate = metrics.auroc(np.array([good + defective]), labels)
+    pairs = [(d > g) + 0.5 * (d == g) for d in defective for g in good]
+    assert estimate.value == pytest.approx(np.mean(pairs))
+    assert 0 <= estimate.low <= estimate.value <= estimate.high <= 1
+    assert estimate.low < estimate.high
+
+
+@pytest.mark.parametrize("area", [0.7, 0.95])
+def test_auroc_interval_covers_the_true_area_about_95_times_in_100(area):
+    generator, labels = np.random.default_rng(0), np.arange(78) >= 21
+    shift = np.sqrt(2) * stats.norm.ppf(area)
+    draws = [
+        metrics.auroc(generator.normal(size=(1, 78)) + shift * labels, labels) for _ in range(300)
+    ]
+    assert 0.92 <= np.mean([draw.low <= area <= draw.high for draw in draws]) < 0.995
+
+
+def test_mean_has_students_interval():
+    values = np.random.default_rng(0).random((2, 9))
+    estimate = metrics.mean(values)
+    expected = stats.ttest_1samp(values.mean(axis=0), 0).confidence_interval()
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(expected))
+    assert metrics.mean(values[:, :1]).low is None

@@ -1,0 +1,90 @@
+import re
+import time
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.method import Stage
+from inspection import training_loop
+from inspection.stopwatch import Stopwatch, covered_seconds
+from inspection.training_loop import TrainingLoop
+
+
+def counting_stage(taken, *, settings=(), stop_at=None, loss=0.0):
+    def step(state, step):
+        if step == stop_at:
+            raise KeyboardInterrupt
+        taken.append(step)
+        return {"sum": state["sum"] + step}, {"loss": jnp.array(loss)}
+
+    return Stage("count", settings, 25, lambda: {"sum": jnp.zeros(())}, step)
+
+
+@pytest.fixture
+def new_loop(tmp_path):
+    return lambda identity="a": TrainingLoop(tmp_path / "checkpoints", identity=identity, label="")
+
+
+def test_resumes_from_the_last_checkpoint(new_loop, monkeypatch):
+    monkeypatch.setattr(training_loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        new_loop()(counting_stage([], stop_at=14))
+    taken = []
+    assert new_loop()(counting_stage(taken))["sum"] == sum(range(25))
+    assert taken == list(range(10, 25))
+
+
+def test_a_finished_stage_is_reused_with_its_timing(new_loop):
+    first, second, taken = new_loop(), new_loop(), []
+    assert first(counting_stage([])) == second(counting_stage(taken))
+    assert taken == []
+    assert second.timing == first.timing
+
+
+def test_a_stage_is_not_reused_after_anything_before_it_changes(new_loop):
+    def steps_in_second_stage(identity, first_settings):
+        loop, taken = new_loop(identity), []
+        loop(counting_stage([], settings=first_settings))
+        loop(counting_stage(taken))
+        return len(taken)
+
+    histories = [("a", (1,)), ("a", (2,)), ("b", (1,)), ("a", (1,))]
+    assert [steps_in_second_stage(*history) for history in histories] == [25, 25, 25, 0]
+
+
+def test_a_diverged_stage_stops_and_is_not_saved(new_loop):
+    with pytest.raises(FlawbenchError, match="diverged"):
+        new_loop()(counting_stage([], loss=float("nan")))
+    taken = []
+    new_loop()(counting_stage(taken))
+    assert len(taken) == 25
+
+
+def test_a_damaged_checkpoint_is_named(new_loop, tmp_path):
+    new_loop()(counting_stage([]))
+    for path in (tmp_path / "checkpoints").glob("*/25/state/**/*"):
+        if path.is_file():
+            path.write_bytes(b"junk")
+    with pytest.raises(FlawbenchError, match="is damaged; delete it"):
+        new_loop()(counting_stage([]))
+
+
+def test_shows_progress_with_the_time_left(new_loop, capsys):
+    new_loop()(counting_stage([]))
+    assert re.search(r"25/25 \[\d+:\d+<00:00", capsys.readouterr().err)
+
+
+def test_the_stopwatch_counts_compilation_only_when_it_happens():
+    function, x = jax.jit(lambda x: x * time.time()), jnp.ones(3)
+    readings = []
+    for _ in range(2):
+        with Stopwatch() as stopwatch:
+            function(x)
+            readings.append(stopwatch.read().compile_seconds)
+    assert readings[0] > readings[1] == 0
+
+
+def test_nested_spans_count_once():
+    assert covered_seconds([(1, 2), (0, 5), (4, 6), (8, 9)]) == 7

@@ -1,0 +1,40 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "benchmarks": {"inspection", "anomaly", "data_pipelines"},
+    "inspection": {"anomaly", "data_pipelines"},
+    "anomaly": {"data_pipelines"},
+    "data_pipelines": set(),
+}
+
+
+def nodes(package):
+    files = list((ROOT / package).rglob("*.py"))
+    assert files
+    return [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
+
+
+def imported(package):
+    names = set()
+    for node in nodes(package):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "the cache's source fingerprint follows absolute imports only"
+            names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_run_one_way(package):
+    assert imported(package) & set(MAY_IMPORT) <= MAY_IMPORT[package] | {package}
+
+
+def test_the_core_has_no_flags_prints_or_files():
+    assert not imported("anomaly") & {"absl", "logging", "orbax", "os", "pathlib", "sys", "tqdm"}
+    names = {node.id for node in nodes("anomaly") if isinstance(node, ast.Name)}
+    assert not names & {"print", "open"}
