@@ -10,8 +10,8 @@ _BUDGETS: dict[str, dict[str, int]] = {
     "quick": {
         "crop_size": 48,
         "batch_size": 8,
-        "steps": 300,
-        "dec_steps": 150,
+        "steps": 200,
+        "dec_steps": 80,
         "kmeans_vectors": 20_000,
     },
     "standard": {},

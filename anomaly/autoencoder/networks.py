@@ -15,6 +15,9 @@ _STEM_WIDTH = 16
 # pixels, so that all four edges of a patch are reconstructed alike.
 _LEVELS = ((32, 0), (64, 0), (128, 1))
 REDUCTION = 2 ** len(_LEVELS)
+# Side branches start small, and BatchNorm's scale can raise them. At full strength their layers
+# amplify a change of brightness until the darkest good images fail to reconstruct.
+_SIDE_GAIN = 0.1
 
 
 class InceptionFeatures(nn.Module):
@@ -48,11 +51,9 @@ class InceptionDown(nn.Module):
         pooled = x.reshape(batch, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
         narrow = ConvBlock(self.features // 4, kernel=1)(x, train=train)
         narrow = DownBlock(self.features // 4, self.offset)(narrow, train=train)
-        return (
-            ConvBlock(self.features, kernel=1)(pooled, train=train)
-            + DownBlock(self.features, self.offset)(x, train=train)
-            + ConvBlock(self.features)(narrow, train=train)
-        )
+        pooled = ConvBlock(self.features, kernel=1)(pooled, train=train)
+        deep = ConvBlock(self.features)(narrow, train=train)
+        return DownBlock(self.features, self.offset)(x, train=train) + _SIDE_GAIN * (pooled + deep)
 
 
 class InceptionUp(nn.Module):
@@ -66,11 +67,9 @@ class InceptionUp(nn.Module):
         coarse = ConvBlock(self.features, kernel=1)(x, train=train)
         narrow = ConvBlock(self.features // 2)(x, train=train)
         narrow = UpBlock(self.features // 2, self.offset)(narrow, train=train)
-        return (
-            coarse.repeat(2, axis=1).repeat(2, axis=2)
-            + UpBlock(self.features, self.offset)(x, train=train)
-            + ConvBlock(self.features, kernel=1)(narrow, train=train)
-        )
+        repeated = coarse.repeat(2, axis=1).repeat(2, axis=2)
+        deep = ConvBlock(self.features, kernel=1)(narrow, train=train)
+        return UpBlock(self.features, self.offset)(x, train=train) + _SIDE_GAIN * (repeated + deep)
 
 
 _FEATURES = {"simple": ConvBlock, "inception": InceptionFeatures}

@@ -16,7 +16,7 @@ from data_pipelines.patches import inspect_in_patches
 _THRESHOLD_COUNT = 4
 # A network reconstructs a patch's outermost pixels poorly, and the SSIM windows there lie partly
 # outside it, so they are left out of the histogram. This is two of the window's standard
-# deviations: the windows that remain still reach a defect on the border.
+# deviations: the windows that remain still see a defect that is two pixels deep.
 _RIM = 3
 
 
