@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator, Sequence
 
+from anomaly.autoencoder.config import ClusteredConfig
 from benchmarks.cells import Cell
 from benchmarks.markdown_text import code, escape
 from benchmarks.plan import Plan
@@ -35,9 +36,22 @@ def _describe_data(category: Category, *, synthetic: bool) -> str:
             f" **This is not the official set**, which has {describe_census(category.official)}."
             " Figures from the two are not strictly comparable."
         )
+    census, official = category.census, category.official
+    if official and census.train + census.good == official.train:
+        text += (
+            " Its training and good test images add up to the official training set, so the good"
+            " test images appear to be training images standing in for the official ones."
+        )
     if category.leaked:
         text += f" Training files left out as copies of test images: {category.leaked}."
     return text
+
+
+def _clustering_losses(plan: Plan) -> Iterator[str]:
+    for job in plan.jobs:
+        if isinstance(config := job.config, ClusteredConfig):
+            ratio = f"{config.ssim_weight:g}:{config.dec_scale:g}"
+            yield f"{ratio} ({escape(job.category.name)}, {job.method.title})"
 
 
 def _compilation(cells: Sequence[Cell]) -> Iterator[str]:
@@ -56,6 +70,11 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
         + ", ".join(f"{size} for {dataset}" for dataset, size in resolutions.items())
         + "."
     )
+    if ratios := ", ".join(dict.fromkeys(_clustering_losses(plan))):
+        yield (
+            "The paper leaves the scale of its clustering loss open. Here the SSIM loss and the "
+            f"mean KL divergence of a latent vector are weighted {ratios}."
+        )
     for category in plan.data.loaded.values():
         yield _describe_data(category, synthetic=plan.data.synthetic)
     gaps = (cell for cell in cells if cell.note and cell.method in plan.table.methods)

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import jax
-
 from benchmarks import csv_format, flags, markdown, outputs, runs
 from benchmarks.cells import compute_cells
 from benchmarks.data_selection import how_to_get
@@ -32,35 +30,35 @@ def _attempt(job: runs.Job, cache_dir: Path) -> runs.Run | str:
     """The job's run, or why it failed: one failure must not cost a sweep its other cells."""
     try:
         return runs.run(job, cache_dir)
-    except (FlawbenchError, jax.errors.JaxRuntimeError) as error:
-        print(f"{job.label} failed: {one_line(error)}", file=sys.stderr)
-        return f"{job.method.title}, seed {job.seed}: {one_line(error)}"
+    except OSError:
+        raise  # A full disk would fail every later run too.
+    except Exception as error:
+        kind = "" if isinstance(error, FlawbenchError) else f"{type(error).__name__}: "
+        print(f"{job.label} failed: {kind}{one_line(error)}", file=sys.stderr)
+        return f"{job.method.title}, seed {job.seed}: {kind}{one_line(error)}"
 
 
 def _make_table(plan: Plan, files: outputs.Outputs, cache_dir: Path) -> int:
-    """Writes the table, unless every run fails, and returns how many failed."""
+    """Makes the runs, prints and writes the table, and returns how many runs failed."""
     outcomes = []
     for number, job in enumerate(plan.jobs, start=1):
         print(f"Run {number} of {len(plan.jobs)}: {job.label}", flush=True)
         outcomes.append((job, _attempt(job, cache_dir)))
     failures = sum(isinstance(outcome, str) for _, outcome in outcomes)
-    if failures < len(outcomes):
-        cells = compute_cells(plan, outcomes)
-        page = markdown.render(plan, cells)
-        atomic.write_files(
-            {
-                files.scores: csv_format.scores_csv(outcomes),
-                files.cells: csv_format.cells_csv(cells),
-                files.markdown: page,
-            }
-        )
-        print(page.removeprefix(markdown.SIGNATURE))
-        print(f"Wrote {files.markdown}, {files.cells.name} and {files.scores.name}")
+    if failures == len(outcomes):
+        return failures
+    cells = compute_cells(plan, outcomes)
+    page = markdown.render(plan, cells)
+    if failures and files.cells.exists():
+        outcome = f"Kept the earlier {files.markdown}, since this table has failed cells"
+    else:
+        texts = (page, csv_format.cells_csv(cells), csv_format.scores_csv(outcomes))
+        atomic.write_files(dict(zip(files, texts, strict=True)))
+        outcome = f"Wrote {files.markdown}, {files.cells.name} and {files.scores.name}"
+    print(page.removeprefix(markdown.SIGNATURE + "\n"), outcome, sep="\n")
     if plan.data.synthetic:
-        print(
-            "That was synthetic data. For the real table, run:\n"
-            f"  python -m benchmarks.{plan.table.id} --download"
-        )
+        print("That was synthetic data. For the real table, run:")
+        print(f"  python -m benchmarks.{plan.table.id} --download")
     return failures
 
 

@@ -74,23 +74,24 @@ def _thresholds(panel: Panel, cells: Sequence[Cell]) -> str:
     return f" {label}: {listed}." if facts else ""
 
 
+def _title(method: str) -> str:
+    if method in METHODS:
+        return METHODS[method].title
+    return f"{published.baseline_title(method)}, published only"
+
+
 def _panel(panel: Panel, all_cells: Sequence[Cell]) -> Iterator[str]:
     cells = [cell for cell in all_cells if (cell.protocol, cell.subset) == (panel.protocol, "all")]
     if not cells:
         return
     yield f"## {panel.title}"
     yield panel.caption + _thresholds(panel, cells)
-    methods = list(dict.fromkeys(cell.method for cell in cells))
-    titles = [
-        METHODS[method].title
-        if method in METHODS
-        else f"{published.baseline_title(method)}, published only"
-        for method in methods
-    ]
     datasets = list(dict.fromkeys(cell.dataset for cell in cells))
     for start in range(0, len(datasets), _CATEGORIES_SIDE_BY_SIDE):
-        columns = [["Model", *titles]]
-        for dataset in datasets[start : start + _CATEGORIES_SIDE_BY_SIDE]:
+        shown = datasets[start : start + _CATEGORIES_SIDE_BY_SIDE]
+        methods = list(dict.fromkeys(cell.method for cell in cells if cell.dataset in shown))
+        columns = [["Model", *map(_title, methods)]]
+        for dataset in shown:
             columns += _columns(panel, dataset, methods, cells)
         heading, *rows = zip(*columns, strict=True)
         yield tabulate(rows, heading, tablefmt="github", disable_numparse=True)

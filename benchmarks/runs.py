@@ -11,7 +11,7 @@ from data_pipelines import atomic
 from data_pipelines.category import Category
 from data_pipelines.images import read_pixels
 from data_pipelines.method import Config, Method
-from data_pipelines.preprocessing import Preprocessing
+from data_pipelines.preprocessing import Preprocessing, require_comparable
 from inspection import detector
 from inspection.fingerprints import fingerprint, toolchain_fingerprint
 from inspection.hardware import describe_device
@@ -32,6 +32,7 @@ class Job:
         self.preprocessing.require_patch_fits(
             self.category.images, patch_size=self.config.patch_size
         )
+        require_comparable(self.category.train, [sample.image for sample in self.category.test])
 
     @property
     def label(self) -> str:

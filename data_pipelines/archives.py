@@ -23,7 +23,8 @@ def _unpack_tar(archive: Path, folder: Path) -> None:
                 raise FlawbenchError(f"{archive} holds {member.name}, which leaves its folder")
             if member.isdir():
                 continue
-            if not member.isfile() or (content := members.extractfile(member)) is None:
+            is_file = member.isfile() or member.islnk()
+            if not is_file or (content := members.extractfile(member)) is None:
                 raise FlawbenchError(f"{archive} holds {member.name}, which is not a plain file")
             target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("wb") as file:
@@ -47,3 +48,5 @@ def unpack(archive: Path, folder: Path) -> None:
         raise FlawbenchError(
             f"{archive} is cut short, damaged, or not a tar or zip archive"
         ) from error
+    except (RuntimeError, KeyError) as error:  # Encryption, a rare compression, a broken link.
+        raise FlawbenchError(f"{archive} can't be unpacked: {error}") from error

@@ -37,7 +37,7 @@ def _unpacked(archive: Path, cache_dir: Path) -> Path:
 def _in_folder(data_set: DataSet, folder: Path) -> dict[str, Source]:
     return {
         name: Source(data_set, functools.partial(data_set.load, name, root))
-        for name, root in data_set.find(folder).items()
+        for name, root in data_set.locate(folder).items()
     }
 
 
@@ -76,5 +76,5 @@ def discover(data_dir: Path, cache_dir: Path) -> dict[str, Source]:
         own_folder = folders.descend(data_dir, data_set.folder)
         if own_folder.is_dir():
             sources |= _in_archives(data_set, own_folder, cache_dir)
-        sources |= _in_folder(data_set, own_folder if own_folder.is_dir() else data_dir)
+        sources |= _in_folder(data_set, data_dir)
     return sources

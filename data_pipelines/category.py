@@ -85,6 +85,10 @@ def read_category(
                 f"the mask {mask.path} is {mask.width}x{mask.height}, "
                 f"but its image is {images[path].width}x{images[path].height}"
             )
+    good = {sample.image.digest: sample.image for sample in samples if sample.kind == GOOD}
+    for sample in samples:
+        if sample.kind != GOOD and (twin := good.get(sample.image.digest)):
+            raise FlawbenchError(f"{sample.image.path} is the same picture as {twin.path}")
     test_digests = {sample.image.digest for sample in samples}
     unseen = tuple(image for image in survey(train) if image.digest not in test_digests)
     if not unseen:

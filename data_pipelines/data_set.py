@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+from data_pipelines import folders
 from data_pipelines.category import Category
 
 
@@ -44,3 +45,8 @@ class DataSet:
     @property
     def categories(self) -> list[str]:
         return sorted({name for archive in self.archives for name in archive.categories})
+
+    def locate(self, data_dir: Path) -> dict[str, Path]:
+        """The categories in this set's own folder or, failing that, in the data directory."""
+        own_folder = folders.descend(data_dir, self.folder)
+        return (self.find(own_folder) if own_folder.is_dir() else {}) or self.find(data_dir)

@@ -31,18 +31,20 @@ def _fetch(archive: Archive, folder: Path) -> Path:
             )
         )
     except ValueError as error:
+        if isinstance(error, OSError):  # Some network errors are both.
+            raise
         raise FlawbenchError("its checksum is wrong") from error
 
 
 def _target(data_set: DataSet, data_dir: Path) -> Path:
     """The folder for new categories: beside those that are there, so that all are found."""
     own_folder = folders.descend(data_dir, data_set.folder)
-    present = data_set.find(data_dir) if data_dir.is_dir() and not own_folder.is_dir() else {}
-    if data_dir.is_file() or data_dir in present.values():
+    present = data_set.locate(data_dir).values() if data_dir.is_dir() else ()
+    if data_dir.is_file() or data_dir in present:
         raise FlawbenchError(
             f"{data_dir} is one category or archive; with --download, give a folder for all data"
         )
-    return data_dir if present else own_folder
+    return own_folder if all(own_folder in root.parents for root in present) else data_dir
 
 
 def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> None:
@@ -51,8 +53,14 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
     atomic.require_writable(target, "data")
     print(data_set.terms, flush=True)
     for archive in _archives_for(data_set, categories):
+        present = data_set.find(target) if target.is_dir() else {}
+        new = [name for name in archive.categories if name not in present]
+        for name in new:
+            if (target / name).exists():
+                raise FlawbenchError(f"{target / name} is in the download's way; move or delete it")
         print(f"Downloading {archive.file_name} into {target}", flush=True)
-        with atomic.workspace(data_dir, data_set.folder) as workspace:
+        # Inside the target, since a folder can't be renamed from one disk to another.
+        with atomic.workspace(target, "download") as workspace:
             try:
                 fetched = _fetch(archive, workspace)
                 unpacked = workspace / archives.folder_name(fetched)
@@ -65,6 +73,5 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
             found = data_set.find(unpacked)
             if absent := set(archive.categories) - set(found):
                 raise FlawbenchError(f"the downloaded {archive.file_name} lacks {min(absent)}")
-            target.mkdir(exist_ok=True)
-            for name in found.keys() - data_set.find(target).keys():
+            for name in new:
                 found[name].rename(target / name)

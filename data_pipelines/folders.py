@@ -1,13 +1,25 @@
 """Finding images, and their masks, in folders as people keep them."""
 
 import collections
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
 
-_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm"}
-_MASK_ENDINGS = ("", "_mask", "_label", "_gt")
+_IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".webp",
+    ".pgm",
+    ".ppm",
+)
+_MASK_ENDINGS = ("_mask", "_label", "_gt")
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 
 
@@ -40,7 +52,7 @@ def search(folder: Path, matches: Callable[[Path], bool], *, depth: int) -> list
     """The folder if it matches, else the matching folders up to `depth` levels below it."""
     if matches(folder):
         return [folder]
-    below = subfolders(folder) if depth else []
+    below = [path for path in subfolders(folder) if os.access(path, os.R_OK)] if depth else []
     return [match for path in below for match in search(path, matches, depth=depth - 1)]
 
 
@@ -55,27 +67,29 @@ def list_images(folder: Path) -> list[Path]:
     return images
 
 
+def _stem(path: Path, folder: Path) -> str:
+    return path.relative_to(folder).with_suffix("").as_posix().lower()
+
+
 def require_images(folder: Path) -> list[Path]:
+    """The photographs below a folder, without any masks that lie beside them."""
     if not folder.is_dir():
         raise FlawbenchError(f"the folder {folder} is missing")
     if not (images := list_images(folder)):
         raise FlawbenchError(f"the folder {folder} holds no images")
-    return images
+    masks = {_stem(image, folder) + ending for image in images for ending in _MASK_ENDINGS}
+    return [image for image in images if _stem(image, folder) not in masks]
 
 
 def find_masks(images: Sequence[Path], image_folder: Path, mask_folder: Path) -> list[Path]:
     """Each image's mask: at the same relative path and stem, perhaps with an ending like _mask."""
-
-    def stem(path: Path, folder: Path) -> str:
-        return path.relative_to(folder).with_suffix("").as_posix().lower()
-
     masks_by_stem = collections.defaultdict(list)
     for mask in list_images(mask_folder):
-        masks_by_stem[stem(mask, mask_folder)].append(mask)
+        masks_by_stem[_stem(mask, mask_folder)].append(mask)
 
     owners: dict[Path, Path] = {}
     for image in images:
-        stems = [stem(image, image_folder) + ending for ending in _MASK_ENDINGS]
+        stems = [_stem(image, image_folder) + ending for ending in ("", *_MASK_ENDINGS)]
         masks = [mask for candidate in stems for mask in masks_by_stem[candidate]]
         if not masks:
             raise FlawbenchError(f"{image} has no mask in {mask_folder}")

@@ -12,7 +12,7 @@ _OFFICIAL = Census(train=4, good=1, defective=40, sizes=frozenset({(1024, 700), 
 
 
 def _is_set(folder: Path) -> bool:
-    return folders.descend(folder, "Anomalous").is_dir()
+    return any(folders.descend(folder, "Anomalous", name).is_dir() for name in ("images", "gt"))
 
 
 def find(folder: Path) -> dict[str, Path]:

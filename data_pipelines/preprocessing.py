@@ -12,6 +12,32 @@ from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import ImageFile
 
 _CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
+_LARGEST_SIZE_RATIO = 1.5
+
+
+def _white_16_bit(images: Iterable[ImageFile]) -> int:
+    peak = max(image.peak_16_bit for image in images) or _CAMERA_WHITE_LEVELS[-1]
+    return next(white for white in _CAMERA_WHITE_LEVELS if peak <= white)
+
+
+def require_comparable(training: Sequence[ImageFile], test: Sequence[ImageFile]) -> None:
+    """Refuses test images that would be seen at another magnification or brightness."""
+    sides = [min(image.height, image.width) for image in training]
+    smallest, largest = min(sides) / _LARGEST_SIZE_RATIO, max(sides) * _LARGEST_SIZE_RATIO
+    for image in test:
+        if not smallest <= min(image.height, image.width) <= largest:
+            raise FlawbenchError(
+                f"{image.path} is {image.width}x{image.height}, far from the size of the training "
+                f"images, such as {training[0].width}x{training[0].height}"
+            )
+    white, test_white = _white_16_bit(training), _white_16_bit(test)
+    brightest = max(test, key=lambda image: image.peak_16_bit)
+    is_unknown = test_white < white and not any(image.peak_16_bit for image in training)
+    if brightest.peak_16_bit > white or is_unknown:
+        raise FlawbenchError(
+            f"{brightest.path} seems to hold {test_white.bit_length()}-bit data, and the training "
+            "images don't; save them all with the same white level"
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,11 +56,10 @@ class Preprocessing:
     def for_training(cls, images: Sequence[ImageFile], *, working_size: int) -> Self:
         """Shrinks the usual shorter side to `working_size`, and never enlarges."""
         side = statistics.median_low(min(image.height, image.width) for image in images)
-        peak = max(image.peak_16_bit for image in images) or _CAMERA_WHITE_LEVELS[-1]
         return cls(
             scale=min(1.0, working_size / side),
             channels=max(image.channels for image in images),
-            white_16_bit=next(white for white in _CAMERA_WHITE_LEVELS if peak <= white),
+            white_16_bit=_white_16_bit(images),
         )
 
     def size(self, width: int, height: int) -> tuple[int, int]:

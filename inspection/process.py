@@ -1,6 +1,7 @@
 """What every command does around its work: set the process up, and report errors in one line."""
 
 import ctypes
+import io
 import logging
 import platform
 import sys
@@ -39,6 +40,9 @@ def one_line(error: BaseException) -> str:
 def run_command(command: Callable[[], None]) -> int:
     """Runs a command, and returns its exit status."""
     _keep_freed_memory()
+    # A file's name may hold characters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     _quieten_libraries()
     try:
         command()

@@ -1,6 +1,6 @@
 """Synthetic defects. Each maps a surface to a defective HWC image and its boolean mask.
 
-They are small and keep within the surface's own range of brightness.
+They are small, range from faint to plain, and keep within the surface's own range of brightness.
 """
 
 from collections.abc import Callable
@@ -30,13 +30,13 @@ def _cover(image: np.ndarray, patch: np.ndarray, opacity: np.ndarray) -> Flawed:
 
 def hole(generator: np.random.Generator, surface: Surface) -> Flawed:
     image = surface(positions())
-    return _cover(image, np.quantile(image, 0.15, axis=(0, 1)), _spot(generator, 5, 10))
+    return _cover(image, np.quantile(image, 0.15, axis=(0, 1)), _spot(generator, 3, 8))
 
 
 def glue(generator: np.random.Generator, surface: Surface) -> Flawed:
     image = surface(positions())
     blurred = np.atleast_3d(cv2.GaussianBlur(image, (0, 0), 4))
-    return _cover(image, blurred, generator.uniform(0.7, 0.95) * _spot(generator, 7, 13))
+    return _cover(image, blurred, generator.uniform(0.45, 0.9) * _spot(generator, 5, 11))
 
 
 def thread(generator: np.random.Generator, surface: Surface) -> Flawed:
@@ -47,13 +47,15 @@ def thread(generator: np.random.Generator, surface: Surface) -> Flawed:
     path += _place(generator) - path[len(path) // 2]
     line = np.zeros((SIZE, SIZE), np.uint8)
     cv2.polylines(line, [path.round().astype(np.int32)], False, (255,), 2, cv2.LINE_AA)
-    return _cover(image, np.quantile(image, 0.85, axis=(0, 1)), 0.9 * line / 255)
+    return _cover(
+        image, np.quantile(image, 0.85, axis=(0, 1)), generator.uniform(0.35, 0.8) * line / 255
+    )
 
 
 def bent(generator: np.random.Generator, surface: Surface) -> Flawed:
     """The texture is pushed aside, so its colours stay as they were."""
     heading = generator.uniform(0, 2 * np.pi)
-    push = generator.uniform(4, 6) * np.array([np.cos(heading), np.sin(heading)])
+    push = generator.uniform(1.5, 5) * np.array([np.cos(heading), np.sin(heading)])
     spot = _spot(generator, 8, 13)
     return surface(positions() + push[:, None, None] * spot), spot > 0.25
 

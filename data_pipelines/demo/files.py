@@ -18,7 +18,7 @@ def _write(path: Path, pixels: np.ndarray) -> None:
 
 
 def write_demo_set(
-    folder: Path, *, seed: int = 0, train: int = 100, good: int = 24, per_defect: int = 8
+    folder: Path, *, seed: int = 0, train: int = 75, good: int = 16, per_defect: int = 6
 ) -> None:
     """Writes both categories below `folder`. The same seed gives the same images."""
     groups = [("train", GOOD, train), ("test", GOOD, good)]

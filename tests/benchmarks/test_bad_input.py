@@ -105,3 +105,20 @@ def test_a_missing_or_empty_folder(refused, folder):
 def test_a_users_own_file_is_never_replaced(refused, ending):
     Path(f"results/mvtec_table14{ending}").write_text("my notes")
     refused([], f"mvtec_table14{ending} was not written by flawbench")
+
+
+def test_a_test_image_at_another_resolution(refused, write_image):
+    write_image(GRID / "test/good/large.png", np.ones((256, 256), np.uint8))
+    refused([], "large.png is 256x256, far from the size of the training images")
+
+
+def test_a_test_image_with_another_white_level(refused, write_image):
+    write_image(GRID / "test/good/deep.png", np.full((128, 128), 4000, np.uint16))
+    refused([], "deep.png seems to hold 12-bit data")
+    write_image(GRID / "train/good/deep.png", np.full((128, 128), 1000, np.uint16))
+    refused([], "deep.png seems to hold 12-bit data")
+
+
+def test_one_picture_under_both_labels(refused):
+    shutil.copy(GRID / "test/cut/000.png", GRID / "test/good/copy.png")
+    refused([], "cut/000.png is the same picture as")

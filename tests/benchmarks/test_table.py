@@ -13,6 +13,7 @@ from benchmarks import data_selection
 from benchmarks.csv_format import CELLS_SIGNATURE
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import read_pixels
+from inspection.fingerprints import library_versions
 from inspection.registry import METHODS
 
 CSV, MARKDOWN = Path("results/mvtec_table14.csv"), Path("results/mvtec_table14.md")
@@ -54,6 +55,7 @@ def test_cells_follow_each_protocol(grid, table14, rows):
     assert "**75.0%** 3/4 (19-99)" in page
     assert "false-alarm rate: 9.1% for grid" in page
     assert "This is not the official set" in page
+    assert "weighted 80:5 (grid, SAE + DEC), 100:5 (grid, IAE + DEC)" in page
 
 
 def test_absent_data_and_quoted_methods_have_no_value(grid, table14, rows):
@@ -83,7 +85,9 @@ def test_the_users_settings_override_the_papers(grid, table14, fits):
     assert [getattr(config, "ssim_weight", None) for config, _ in fits] == [80, 100, None, 7]
 
 
-def test_only_runs_whose_inputs_changed_are_made_again(grid, table14, fits, write_image):
+def test_only_runs_whose_inputs_changed_are_made_again(
+    grid, table14, fits, write_image, monkeypatch
+):
     def new_fits(*arguments):
         fits.clear()
         assert table14("--data_dir", "data", *arguments) == 0
@@ -98,7 +102,10 @@ def test_only_runs_whose_inputs_changed_are_made_again(grid, table14, fits, writ
     for path in Path("user-cache").rglob("runs/*.json"):
         path.write_text("{")
     assert new_fits() == 4
-    write_image(grid / "test/good/000.png", np.zeros((128, 128), np.uint8))
+    for level, file in enumerate(["test/good/000.png", "train/good/000.png"]):
+        write_image(grid / file, np.full((128, 128), level, np.uint8))
+        assert new_fits() == 4
+    monkeypatch.setitem(library_versions(), "jax", "next")
     assert new_fits() == 4
 
 
@@ -158,15 +165,22 @@ def test_download_asks_only_for_what_is_missing(grid, table14, rows, monkeypatch
     assert rows(CSV, dataset="carpet", method="sae")[0]["value"] == "1"
 
 
-def test_one_failed_run_spares_the_others(grid, table14, rows, monkeypatch):
-    def diverge(config, images, key, loop):
-        raise FlawbenchError("training diverged")
+@pytest.mark.parametrize("error", [FlawbenchError("training diverged"), MemoryError()])
+def test_one_failed_run_spares_the_others_and_earlier_results(
+    grid, table14, rows, monkeypatch, error
+):
+    def fail(config, images, key, loop):
+        raise error
 
-    monkeypatch.setitem(METHODS, "sae", dataclasses.replace(METHODS["sae"], fit=diverge))
-    assert table14("--data_dir", "data") == 1
-    assert {(c["value"], c["note"][:6]) for c in rows(CSV, dataset="grid", method="sae")} == {
-        ("", "failed")
-    }
+    assert table14("--data_dir", "data") == 0
+    earlier = CSV.read_bytes()
+    monkeypatch.setitem(METHODS, "sae", dataclasses.replace(METHODS["sae"], fit=fail))
+    assert table14("--data_dir", "data", "--cache_dir", "empty") == 1
+    assert CSV.read_bytes() == earlier
+    shutil.rmtree("results")
+    assert table14("--data_dir", "data", "--cache_dir", "empty") == 1
+    failed = rows(CSV, dataset="grid", method="sae")
+    assert {(cell["value"], cell["note"][:6]) for cell in failed} == {("", "failed")}
     assert all(cell["value"] for cell in rows(CSV, dataset="grid", method="iae"))
 
 

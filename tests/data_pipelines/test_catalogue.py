@@ -68,6 +68,9 @@ def test_letter_case_and_stray_files_change_nothing(tmp_path, write_category, lo
         for name in ("Thumbs.db", ".DS_Store", "._000.png", "notes.txt", "__MACOSX/000.png"):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text("junk")
+    shutil.copy(root / "ground_truth/cut/000_mask.png", root / "test/good")
+    for name in ("a", "b"):
+        (tmp_path / "data" / name / "anomalous").mkdir(parents=True)
     shutil.copytree(root / "test/cut", root / "test/.ipynb_checkpoints")
     for path in sorted((tmp_path / "data").rglob("*"), reverse=True):
         path.rename(path.with_name(path.name.upper()))
@@ -120,3 +123,21 @@ def test_a_zip_cannot_reach_outside_its_folder(tmp_path):
         archive.writestr("../out", "text")
     archives.unpack(tmp_path / "a.zip", tmp_path / "into")
     assert list(tmp_path.rglob("out")) == [tmp_path / "into/out"]
+
+
+def test_a_hard_link_in_a_tar_is_unpacked_as_a_copy(tmp_path):
+    (tmp_path / "a").write_text("text")
+    (tmp_path / "b").hardlink_to(tmp_path / "a")
+    with tarfile.open("both.tar", "w") as archive:
+        archive.add("a")
+        archive.add("b")
+    archives.unpack(tmp_path / "both.tar", tmp_path / "into")
+    assert (tmp_path / "into/b").read_text() == "text"
+
+
+def test_an_encrypted_zip_is_named(tmp_path):
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a", "text")
+        archive.getinfo("a").flag_bits |= 1
+    with pytest.raises(FlawbenchError, match=r"a\.zip can't be unpacked: .*encrypted"):
+        archives.unpack(tmp_path / "a.zip", tmp_path / "into")

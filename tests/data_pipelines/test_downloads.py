@@ -112,11 +112,18 @@ def test_a_failed_download_leaves_nothing(mvtec, server, tmp_path, category, fau
     fault(server)
     with pytest.raises(FlawbenchError, match=message):
         download(mvtec, [category], tmp_path / "data")
-    assert left_in(tmp_path / "data") == []
+    assert left_in(tmp_path / "data/mvtec") == []
 
 
 def test_what_a_killed_download_left_is_ignored_and_then_cleared(mvtec, tmp_path, write_category):
-    write_category(tmp_path / "data/.mvtec.partial/grid", train=1)
+    write_category(tmp_path / "data/mvtec/.download.partial/grid", train=1)
     assert discover(tmp_path / "data", tmp_path) == {}
     download(mvtec, ["grid"], tmp_path / "data")
-    assert left_in(tmp_path / "data") == ["mvtec"]
+    assert left_in(tmp_path / "data/mvtec") == ["grid"]
+
+
+def test_a_folder_in_the_way_is_named_before_anything_is_fetched(mvtec, server, tmp_path):
+    (tmp_path / "data/mvtec/grid").mkdir(parents=True)
+    with pytest.raises(FlawbenchError, match="grid is in the download's way"):
+        download(mvtec, ["grid"], tmp_path / "data")
+    assert server.requests == []
