@@ -51,7 +51,7 @@ def _define() -> flags.FlagValues:
             "on a CPU and full on a GPU.",
         ),
         (flags.DEFINE_list, "seeds", "Such as 0,1,2. Figures are means over the seeds."),
-        (flags.DEFINE_multi_string, "set", "Change a setting, such as loss=mse. May be repeated."),
+        (flags.DEFINE_multi_string, "set", "Change a setting, such as loss=mse"),
         (
             flags.DEFINE_string,
             "output_dir",
