@@ -12,14 +12,13 @@ from benchmarks.data_selection import how_to_get
 from benchmarks.declarations import Protocol
 from benchmarks.plan import Plan
 from benchmarks.runs import Job, Run
-from data_pipelines.category import GOOD
 from inspection import metrics
 from inspection.calibration import MIN_GOOD_IMAGES, Verdict, decide
 
 # Each job with its run, or with the reason why it failed.
 Outcomes = Sequence[tuple[Job, Run | str]]
 
-_SUBSETS = {"all": (0, 1), "even": (0,), "odd": (1,)}
+_SUBSETS = {"all": ("even", "odd"), "even": ("even",), "odd": ("odd",)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,10 +110,10 @@ def _measure(cell: Cell, outcomes: Outcomes) -> Iterator[Cell]:
     if cell.note:
         yield cell
         return
-    defective = np.array([sample.kind != GOOD for sample in job.category.test])
-    parity = np.array([sample.position % 2 for sample in job.category.test])
-    for subset, parities in _SUBSETS.items():
-        if estimate := _estimate(cell, runs, defective, np.isin(parity, parities)):
+    defective = np.array([sample.defective for sample in job.category.test])
+    halves = np.array([sample.half for sample in job.category.test])
+    for subset, included in _SUBSETS.items():
+        if estimate := _estimate(cell, runs, defective, np.isin(halves, included)):
             yield dataclasses.replace(
                 cell,
                 subset=subset,

@@ -46,8 +46,7 @@ def _score_rows(job: Job, run: Run) -> Iterator[tuple[object, ...]]:
         yield *identity, "calibration", file, GOOD, None, score, None
     for sample, score, map_mean in zip(category.test, run.scores, run.map_means, strict=True):
         file = sample.image.path.relative_to(category.root).as_posix()
-        half = "odd" if sample.position % 2 else "even"
-        yield *identity, "test", file, sample.kind, half, score, map_mean
+        yield *identity, "test", file, sample.kind, sample.half, score, map_mean
 
 
 def scores_csv(outcomes: Outcomes) -> str:

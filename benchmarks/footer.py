@@ -24,19 +24,19 @@ def describe_census(census: Census) -> str:
 
 
 def _describe_data(category: Category, *, synthetic: bool) -> str:
-    text = f"{escape(category.name)}: {describe_census(category.census)}."
+    census, official = category.census, category.official
+    text = f"{escape(category.name)}: {describe_census(census)}."
     if synthetic:
         text += " Synthetic: these figures say nothing about real surfaces."
-    elif category.official is None:
+    elif official is None:
         text += " Not a category of an official set."
-    elif category.official == category.census:
+    elif official == census:
         text += " Counts and sizes match the official set."
     else:
         text += (
-            f" **This is not the official set**, which has {describe_census(category.official)}."
+            f" **This is not the official set**, which has {describe_census(official)}."
             " Figures from the two are not strictly comparable."
         )
-    census, official = category.census, category.official
     if official and census.train + census.good == official.train:
         text += (
             " Its training and good test images add up to the official training set, so the good"

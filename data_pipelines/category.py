@@ -25,6 +25,14 @@ class Sample:
     position: int
     mask: Path | None
 
+    @property
+    def defective(self) -> bool:
+        return self.kind != GOOD
+
+    @property
+    def half(self) -> str:
+        return "odd" if self.position % 2 else "even"
+
 
 @dataclasses.dataclass(frozen=True)
 class Census:
@@ -58,7 +66,7 @@ class Category:
 
     @property
     def census(self) -> Census:
-        good = sum(sample.kind == GOOD for sample in self.test)
+        good = sum(not sample.defective for sample in self.test)
         sizes = frozenset((image.width, image.height) for image in self.images)
         return Census(len(self.train), good, len(self.test) - good, sizes)
 
@@ -85,9 +93,9 @@ def read_category(
                 f"the mask {mask.path} is {mask.width}x{mask.height}, "
                 f"but its image is {images[path].width}x{images[path].height}"
             )
-    good = {sample.image.digest: sample.image for sample in samples if sample.kind == GOOD}
+    good = {sample.image.digest: sample.image for sample in samples if not sample.defective}
     for sample in samples:
-        if sample.kind != GOOD and (twin := good.get(sample.image.digest)):
+        if sample.defective and (twin := good.get(sample.image.digest)):
             raise FlawbenchError(f"{sample.image.path} is the same picture as {twin.path}")
     test_digests = {sample.image.digest for sample in samples}
     unseen = tuple(image for image in survey(train) if image.digest not in test_digests)
