@@ -2,10 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: table14 test lint
+.PHONY: table14 tables test lint
 
 table14: .venv/installed
 	$(BIN)/python -m benchmarks.mvtec_table14 $(ARGS)
+
+tables: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 test: .venv/installed
 	$(BIN)/python -m pytest -q

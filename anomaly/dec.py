@@ -29,8 +29,11 @@ def log_targets(log_shares: jax.Array) -> jax.Array:
     return jax.nn.log_softmax(2 * log_shares - jax.nn.logsumexp(log_shares, axis=0, keepdims=True))
 
 
-def clustering_loss(vectors: jax.Array, centres: jax.Array, *, alpha: float) -> jax.Array:
-    """KL(target || assignment) for each vector, with the target held constant: (n,)."""
-    log_shares = log_assignments(vectors, centres, alpha=alpha)
-    targets = jax.lax.stop_gradient(log_targets(log_shares))
+def clustering_loss(log_shares: jax.Array, *, target_source: jax.Array) -> jax.Array:
+    """KL(target || assignment) for each vector: (n,).
+
+    The target is the sharpened `target_source`, held constant: the same assignments, or those
+    that an earlier model gives.
+    """
+    targets = jax.lax.stop_gradient(log_targets(target_source))
     return jnp.sum(jnp.exp(targets) * (targets - log_shares), axis=-1)

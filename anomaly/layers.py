@@ -12,35 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from anomaly import convolutions
+
 Variables = dict[str, Any]
 
 
-class SubpixelConvTranspose(nn.Module):
-    """A 3x3, stride-2 transposed convolution, as a 2x2 convolution and depth-to-space.
-
-    It equals `nn.ConvTranspose`, whose zero-stuffed input is far slower on a CPU.
-    """
-
-    features: int
-    offset: int
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        batch, height, width, channels = x.shape
-        shape = (3, 3, channels, self.features)
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
-        padding = ((self.offset, 1 - self.offset),) * 2
-        # Along each axis, outputs on the coarse grid use the middle tap, the rest the outer two.
-        taps = jnp.pad(kernel, (*padding, (0, 0), (0, 0)))
-        taps = taps.reshape(2, 2, 2, 2, channels, self.features)[:, ::-1, :, ::-1]
-        taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * self.features)
-        phases = jax.lax.conv_general_dilated(
-            x, taps, (1, 1), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
-        )
-        phases = phases.reshape(batch, height, width, 2, 2, self.features)
-        return phases.transpose(0, 1, 3, 2, 4, 5).reshape(
-            batch, 2 * height, 2 * width, self.features
-        )
+def _kernel(module: nn.Module, x: jax.Array, features: int) -> jax.Array:
+    return module.param("kernel", nn.initializers.lecun_normal(), (3, 3, x.shape[-1], features))
 
 
 def _normalise_and_activate(x: jax.Array, *, train: bool) -> jax.Array:
@@ -48,15 +26,25 @@ def _normalise_and_activate(x: jax.Array, *, train: bool) -> jax.Array:
     return nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.9)(x))
 
 
-class ConvBlock(nn.Module):
-    """Convolution, BatchNorm and ReLU."""
+class PointBlock(nn.Module):
+    """1x1 convolution, BatchNorm and ReLU."""
 
     features: int
-    kernel: int = 3
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x = nn.Conv(self.features, (self.kernel, self.kernel), use_bias=False)(x)
+        x = nn.Conv(self.features, (1, 1), use_bias=False)(x)
+        return _normalise_and_activate(x, train=train)
+
+
+class ConvBlock(nn.Module):
+    """3x3 convolution, BatchNorm and ReLU."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        x = convolutions.same(x, _kernel(self, x, self.features))
         return _normalise_and_activate(x, train=train)
 
 
@@ -68,8 +56,7 @@ class DownBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        padding = ((1 - self.offset, self.offset),) * 2
-        x = nn.Conv(self.features, (3, 3), strides=2, padding=padding, use_bias=False)(x)
+        x = convolutions.down(x, _kernel(self, x, self.features), self.offset)
         return _normalise_and_activate(x, train=train)
 
 
@@ -81,7 +68,7 @@ class UpBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x = SubpixelConvTranspose(self.features, self.offset)(x)
+        x = convolutions.up(x, _kernel(self, x, self.features), self.offset)
         return _normalise_and_activate(x, train=train)
 
 

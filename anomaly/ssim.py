@@ -1,28 +1,15 @@
 """Structural dissimilarity, which serves as both training loss and difference image."""
 
+import functools
+
 import dm_pix
 import jax
 import jax.numpy as jnp
-import numpy as np
+
+from anomaly.blur import gaussian_blur
 
 WINDOW_SIZE = 11
-_SIGMA = 1.5
-
-
-def _blur_matrix(side: int) -> np.ndarray:
-    """SSIM's Gaussian window along one axis, mirrored at the ends, as a (side, side) matrix."""
-    reach = WINDOW_SIZE // 2
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / _SIGMA) ** 2)
-    mirrored = np.pad(np.eye(side), ((reach, reach), (0, 0)), mode="reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(mirrored, WINDOW_SIZE, axis=0)
-    return np.asarray(windows @ (weights / weights.sum()), np.float32)
-
-
-def _blur(planes: jax.Array) -> jax.Array:
-    # On a patch, two matrix products are several times faster than XLA's CPU convolutions.
-    rows, columns = map(_blur_matrix, planes.shape[-2:])
-    with jax.default_matmul_precision("highest"):
-        return jnp.matmul(rows, planes @ columns.T)
+_window = functools.partial(gaussian_blur, sigma=1.5)
 
 
 def dissimilarity_map(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -35,4 +22,4 @@ def dissimilarity_map(a: jax.Array, b: jax.Array) -> jax.Array:
         raise ValueError(f"SSIM needs an HWC image of at least {WINDOW_SIZE} pixels, not {a.shape}")
     # Apart from its filter, the map is elementwise, so the channels may come first.
     a, b = (jnp.moveaxis(image, -1, 0).astype(jnp.float32) for image in (a, b))
-    return 1 - jnp.mean(dm_pix.ssim(a, b, filter_fn=_blur, return_map=True), axis=0)
+    return 1 - jnp.mean(dm_pix.ssim(a, b, filter_fn=_window, return_map=True), axis=0)

@@ -2,9 +2,8 @@
 
 import sys
 
-from benchmarks import harness, mvtec_table14
-
-TABLES = (mvtec_table14.TABLE,)
+from benchmarks import harness
+from benchmarks.tables import TABLES
 
 if __name__ == "__main__":
     sys.exit(harness.main(TABLES, sys.argv[1:]))

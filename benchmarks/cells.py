@@ -1,24 +1,23 @@
-"""From saved scores to a table's cells. Nothing here trains or scores."""
+"""From saved runs to a table's cells."""
 
 import dataclasses
 import statistics
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from anomaly.otsu import LEVELS
 from benchmarks import published
 from benchmarks.data_selection import how_to_get
-from benchmarks.declarations import Protocol
-from benchmarks.plan import Plan
-from benchmarks.runs import Job, Run
-from inspection import metrics
-from inspection.calibration import MIN_GOOD_IMAGES, Verdict, decide
+from benchmarks.declarations import Column, Panel, Protocol
+from benchmarks.evaluation import Run
+from benchmarks.measures import MEASURES, Evidence
+from benchmarks.plan import Line, Plan
+from benchmarks.schedule import Outcomes
+from inspection.calibration import MIN_GOOD_IMAGES
+from inspection.registry import METHODS
 
-# Each job with its run, or with the reason why it failed.
-Outcomes = Sequence[tuple[Job, Run | str]]
-
-_SUBSETS = {"all": ("even", "odd"), "even": ("even",), "odd": ("odd",)}
+RULES: dict[Protocol, str] = {"paper": "constant", "fixed": "constant", "calibrated": "calibrated"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,30 +49,43 @@ class Cell:
     resolution: str = ""
     pretrained: bool | None = None
     synthetic: bool = False
+    variant: str = ""
 
 
-def _estimate(
-    cell: Cell, runs: Sequence[Run], defective: np.ndarray, chosen: np.ndarray
-) -> metrics.Estimate | None:
-    """The cell's metric over the chosen test images, or None if they can't give it."""
-    scores = np.array([run.scores for run in runs])
-    if cell.metric == "image_auroc":
-        has_both = len(set(defective[chosen])) == 2
-        return metrics.auroc(scores[:, chosen], defective[chosen]) if has_both else None
-    chosen = chosen & (defective if cell.metric == "defect_accuracy" else ~defective)
-    if not chosen.any():
-        return None
-    if cell.metric == "reconstruction_error":
-        return metrics.mean(np.array([run.map_means for run in runs])[:, chosen] / (LEVELS - 1))
-    verdicts = np.asarray(decide(scores, np.array(cell.thresholds, float)[:, None]))
-    right = verdicts == np.where(defective, Verdict.DEFECTIVE, Verdict.GOOD)
-    return metrics.accuracy(right[:, chosen])
+class Entry(NamedTuple):
+    """A cell and its place on the page. One without a heading is only in the CSV."""
+
+    cell: Cell
+    panel: Panel
+    row: str
+    heading: str
 
 
-def _with_runs(cell: Cell, job: Job, runs: Sequence[Run]) -> Cell:
-    """Adds what holds for every subset of the test images."""
+def runs_of(line: Line, outcomes: Outcomes) -> list[Run]:
+    """The line's run at each seed, or none unless all of them succeeded."""
+    runs = [run for job in line.jobs if isinstance(run := outcomes[job], Run)]
+    return runs if len(runs) == len(line.jobs) else []
+
+
+def constant_protocol(line: Line) -> Protocol | None:
+    if METHODS[line.row.method].fixed_threshold is not None:
+        return "fixed"
+    return "paper" if published.threshold(line.dataset, line.row.method) else None
+
+
+def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
+    """A cell without a metric: how the line's runs were made, or why there are none."""
+    cell = Cell(line.dataset, "all", line.row.method, "", "", seeds=line.seeds, budget=plan.budget)
+    cell = dataclasses.replace(cell, synthetic=plan.data.synthetic, variant=line.variant)
+    if not line.jobs:
+        note = f"not run: no {line.dataset} data; {how_to_get(line.dataset)}"
+        return dataclasses.replace(cell, note=note)
+    if not (runs := runs_of(line, outcomes)):
+        failure = next(why for job in line.jobs if isinstance(why := outcomes[job], str))
+        return dataclasses.replace(cell, note=f"failed: {failure}")
+    job = line.jobs[0]
     usual = statistics.mode((image.width, image.height) for image in job.category.train)
-    cell = dataclasses.replace(
+    return dataclasses.replace(
         cell,
         train_seconds=statistics.mean(run.train_seconds for run in runs),
         compile_seconds=max(run.compile_seconds for run in runs),
@@ -82,81 +94,126 @@ def _with_runs(cell: Cell, job: Job, runs: Sequence[Run]) -> Cell:
         resolution="{}x{}".format(*job.preprocessing.size(*usual)),
         pretrained=job.method.pretrained,
     )
-    if cell.protocol == "paper" and (constant := published.threshold(cell.dataset)):
-        return dataclasses.replace(cell, thresholds=(constant,) * len(runs))
-    if cell.protocol == "calibrated":
-        thresholds = tuple(run.threshold for run in runs if run.threshold is not None)
+
+
+def _with_thresholds(cell: Cell, runs: Sequence[Run]) -> Cell:
+    if not runs or not cell.protocol:
+        return cell
+    if (rule := RULES[cell.protocol]) not in runs[0].thresholds:
         note = f"too few images: calibration needs {MIN_GOOD_IMAGES} different good training images"
-        return dataclasses.replace(
-            cell,
-            thresholds=thresholds,
-            false_alarm_rate=runs[0].false_alarm_rate,
-            note="" if thresholds else note,
-        )
-    return cell
+        return dataclasses.replace(cell, note=note)
+    return dataclasses.replace(
+        cell,
+        thresholds=tuple(run.thresholds[rule][0] for run in runs),
+        false_alarm_rate=runs[0].false_alarm_rate if rule == "calibrated" else None,
+    )
 
 
-def _measure(cell: Cell, outcomes: Outcomes) -> Iterator[Cell]:
-    """The cell over all test images, then over each half; or the cell with why it is empty."""
-    if not outcomes:
-        note = f"not run: no {cell.dataset} data; {how_to_get(cell.dataset)}"
-        yield dataclasses.replace(cell, note=note)
-        return
-    if failures := [outcome for _, outcome in outcomes if isinstance(outcome, str)]:
-        yield dataclasses.replace(cell, note=f"failed: {failures[0]}")
-        return
-    job, runs = outcomes[0][0], [run for _, run in outcomes if isinstance(run, Run)]
-    cell = _with_runs(cell, job, runs)
+def _measured(cell: Cell, line: Line, runs: Sequence[Run], kind: str | None) -> Cell:
+    """The cell over one kind of defect, or else over the half, or all, that its subset names."""
     if cell.note:
-        yield cell
+        return cell
+    test, measure = line.jobs[0].category.test, MEASURES[cell.metric]
+    chosen = np.array([s.kind == kind if kind else cell.subset in ("all", s.half) for s in test])
+    defective = np.array([sample.defective for sample in test])
+    evidence = Evidence(runs, line.config, RULES.get(cell.protocol, ""), defective, chosen)
+    if not chosen.any() or not (estimate := measure.estimate(evidence)):
+        return dataclasses.replace(cell, note="undefined: the test images can't give this metric")
+    return dataclasses.replace(
+        cell,
+        value=estimate.value,
+        low=estimate.low,
+        high=estimate.high,
+        n=estimate.n,
+        correct=estimate.value * estimate.n if measure.style == "rate" else None,
+        seed_values=estimate.by_seed,
+        seed_std=statistics.stdev(estimate.by_seed) if len(estimate.by_seed) > 1 else None,
+    )
+
+
+def _published(plan: Plan, panel: Panel, line: Line, metric: str, kind: str | None) -> float | None:
+    row = line.row
+    if metric == "threshold":
+        return published.threshold(line.dataset, row.method)
+    if metric == "ssim_weight":
+        return published.ssim_weight(line.dataset, row.method) if panel.best_only else None
+    # The paper has no calibrated figures; its own belong beside its own protocol.
+    if panel.protocol == "calibrated" or panel.subset != "all":
+        return None
+    key = row.published_as if row.change else row.method
+    return published.figure(plan.table.id, metric, line.dataset, key, kind)
+
+
+def _subsets(
+    plan: Plan, panel: Panel, column: Column, dataset: str
+) -> Iterator[tuple[str, str | None, str]]:
+    """Each subset that a column is measured on: its name, its kind of defect and its heading."""
+    category = plan.data.loaded.get(dataset)
+    kinds = category.defect_kinds if category else published.defect_kinds(dataset)
+    heading = column.heading
+    if column.by_kind and len(kinds) > 1:
+        yield from ((kind, kind, kind) for kind in kinds)
+        heading = "all defects"
+    if MEASURES[column.metric].style == "setting":
+        yield "all", None, heading
+    else:
+        yield from ((s, None, heading if s == panel.subset else "") for s in ("all", "even", "odd"))
+
+
+def _line_entries(plan: Plan, panel: Panel, line: Line, outcomes: Outcomes) -> Iterator[Entry]:
+    protocol = constant_protocol(line) if panel.protocol == "paper" else panel.protocol
+    if protocol is None:
         return
-    defective = np.array([sample.defective for sample in job.category.test])
-    halves = np.array([sample.half for sample in job.category.test])
-    for subset, included in _SUBSETS.items():
-        if estimate := _estimate(cell, runs, defective, np.isin(halves, included)):
-            yield dataclasses.replace(
-                cell,
-                subset=subset,
-                value=estimate.value,
-                low=estimate.low,
-                high=estimate.high,
-                n=estimate.n,
-                paper=cell.paper if subset == "all" else None,
-                correct=estimate.value * estimate.n if cell.protocol else None,
-                seed_values=estimate.by_seed,
-                seed_std=statistics.stdev(estimate.by_seed) if len(runs) > 1 else None,
-            )
+    runs = runs_of(line, outcomes)
+    blank = dataclasses.replace(described(line, plan, outcomes), protocol=protocol)
+    blank = _with_thresholds(blank, runs)
+    title = line.title
+    if panel.best_only:
+        blank, title = dataclasses.replace(blank, variant="best"), METHODS[line.row.method].title
+    for column in panel.columns:
+        for subset, kind, heading in _subsets(plan, panel, column, line.dataset):
+            is_half = not kind and subset != "all"
+            paper = None if is_half else _published(plan, panel, line, column.metric, kind)
+            cell = dataclasses.replace(blank, metric=column.metric, subset=subset, paper=paper)
+            cell = _measured(cell, line, runs, kind)
+            if heading or cell.value is not None:
+                yield Entry(cell, panel, title, heading)
 
 
-def _blank_cells(plan: Plan, dataset: str, method: str) -> Iterator[Cell]:
-    for panel in plan.table.panels:
-        if panel.protocol == "paper" and published.threshold(dataset) is None:
-            continue
-        for column in panel.columns:
-            # The paper has no calibrated figures; its own belong beside its own protocol.
-            comparable = panel.protocol != "calibrated"
-            paper = published.figure(column.metric, dataset, method) if comparable else None
-            yield Cell(dataset, "all", method, panel.protocol, column.metric, paper=paper)
+def _best_lines(plan: Plan, metric: str, lines: Sequence[Line], outcomes: Outcomes) -> list[Line]:
+    def merit(line: Line) -> float:
+        cell = dataclasses.replace(described(line, plan, outcomes), metric=metric, subset="even")
+        value = _measured(cell, line, runs_of(line, outcomes), None).value
+        # A sweep with a gap has no best, so the gap is what is shown.
+        return np.inf if value is None else value
+
+    methods = dict.fromkeys(line.row.method for line in lines)
+    return [max((x for x in lines if x.row.method == name), key=merit) for name in methods]
 
 
-def compute_cells(plan: Plan, outcomes: Outcomes) -> list[Cell]:
-    cells: list[Cell] = []
+def _quoted_entries(plan: Plan, panel: Panel, dataset: str, method: str) -> Iterator[Entry]:
+    figures = [
+        published.figure(plan.table.id, column.metric, dataset, method, None)
+        for column in panel.columns
+    ]
+    if panel.protocol == "paper" and any(figures):
+        note = "not run: only the published figure is given"
+        for column, paper in zip(panel.columns, figures, strict=True):
+            cell = Cell(dataset, "all", method, "paper", column.metric, paper=paper, note=note)
+            title = f"{published.baseline_title(method)}, published only"
+            yield Entry(cell, panel, title, column.heading)
+
+
+def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
+    entries: list[Entry] = []
     for dataset in plan.data.names:
-        for method in plan.table.methods:
-            own = [
-                (job, outcome)
-                for job, outcome in outcomes
-                if (job.category.name, job.method_name) == (dataset, method)
-            ]
-            for blank in _blank_cells(plan, dataset, method):
-                cell = dataclasses.replace(
-                    blank, seeds=plan.table.seeds, budget=plan.budget, synthetic=plan.data.synthetic
-                )
-                cells += _measure(cell, own)
-        cells += [
-            dataclasses.replace(blank, note="not run: only the published figure is given")
-            for method in plan.table.quoted
-            for blank in _blank_cells(plan, dataset, method)
-            if blank.paper is not None
-        ]
-    return cells
+        lines = [line for line in plan.lines if line.dataset == dataset]
+        for panel in plan.table.panels:
+            shown = (
+                _best_lines(plan, panel.best_only, lines, outcomes) if panel.best_only else lines
+            )
+            for line in shown:
+                entries += _line_entries(plan, panel, line, outcomes)
+            for method in plan.table.quoted:
+                entries += _quoted_entries(plan, panel, dataset, method)
+    return entries

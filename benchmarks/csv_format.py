@@ -4,10 +4,19 @@ import csv
 import dataclasses
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from benchmarks.cells import Cell, Outcomes
-from benchmarks.runs import Job, Run
+import numpy as np
+
+from benchmarks.cells import RULES, Cell, constant_protocol
+from benchmarks.declarations import Protocol
+from benchmarks.evaluation import Run
+from benchmarks.jobs import Job
+from benchmarks.measures import MEASURES
+from benchmarks.plan import Line, Plan
+from benchmarks.schedule import Outcomes
 from data_pipelines.category import GOOD
+from inspection.pixel_metrics import AUPRO_LIMIT, Agreement, area_under_curve
 
 # The leading columns. They never change, and they mark a file as ours.
 CELLS_SIGNATURE = "dataset,subset,method,protocol,metric,value,low,high,n,paper,seeds,budget,"
@@ -15,12 +24,12 @@ SCORES_SIGNATURE = "dataset,method,seed,split,file,kind,half,score,map_mean"
 
 
 def _text(value: object) -> str:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return " ".join(map(_text, value))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.7g}"
+        return f"{value:.7g}" if np.isfinite(value) else ""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"  # A spreadsheet would run it as a formula.
     return "" if value is None else str(value).replace("\r", "\n")
@@ -35,20 +44,72 @@ def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def cells_csv(cells: Iterable[Cell]) -> str:
-    return _csv([field.name for field in dataclasses.fields(Cell)], map(dataclasses.astuple, cells))
+    rows = map(dataclasses.astuple, dict.fromkeys(cells))
+    return _csv([field.name for field in dataclasses.fields(Cell)], rows)
 
 
-def _score_rows(job: Job, run: Run) -> Iterator[tuple[object, ...]]:
+def has_values(path: Path) -> bool:
+    """Whether a file of cells exists and holds any figure of ours."""
+    if not path.exists():
+        return False
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        return any(row.get("value") for row in csv.DictReader(file))
+
+
+def _pixel_columns(line: Line, run: Run) -> Iterator[tuple[str, Sequence[object]]]:
+    """An image's areas are those of its defects against the good pixels of all images."""
+    good, defective, regions = np.moveaxis(run.pixel_counts, 1, 0)
+    yield "defect_pixels", defective.sum(axis=-1).tolist()
+    yield "regions", np.rint(regions.sum(axis=-1)).tolist()
+    with np.errstate(invalid="ignore"):
+        yield "pixel_auroc", area_under_curve(good.sum(axis=0), defective).tolist()
+        yield "aupro", area_under_curve(good.sum(axis=0), regions, limit=AUPRO_LIMIT).tolist()
+    protocols: tuple[Protocol | None, ...] = (constant_protocol(line), "calibrated")
+    for protocol in filter(None, protocols):
+        if (agreements := run.agreements.get(RULES[protocol])) is not None:
+            for name, values in zip(Agreement._fields, agreements.T, strict=True):
+                yield f"{protocol}_{name}", values.tolist()
+
+
+def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[dict[str, object]]:
     category = job.category
-    identity = (category.name, job.method_name, job.seed)
+    common = {
+        "dataset": line.dataset,
+        "method": line.row.method,
+        "seed": job.seed,
+        "variant": line.variant,
+    }
     for position, score in zip(run.held_out, run.held_out_scores, strict=True):
         file = category.train[position].path.relative_to(category.root).as_posix()
-        yield *identity, "calibration", file, GOOD, None, score, None
-    for sample, score, map_mean in zip(category.test, run.scores, run.map_means, strict=True):
+        yield common | {"split": "calibration", "file": file, "kind": GOOD, "score": score}
+    columns: dict[str, Sequence[object]] = {
+        "score": run.scores,
+        "map_mean": run.map_means,
+        "reconstruction_error": run.ssim_errors,
+        "squared_error": run.squared_errors,
+    }
+    if "patch" in levels:
+        columns["patch_scores"] = [scores.tolist() for scores in run.patch_scores]
+        columns["patch_shares"] = [shares.tolist() for shares in run.patch_shares]
+    if "pixel" in levels:
+        columns.update(_pixel_columns(line, run))
+    for index, sample in enumerate(category.test):
         file = sample.image.path.relative_to(category.root).as_posix()
-        yield *identity, "test", file, sample.kind, sample.half, score, map_mean
+        where = {"split": "test", "file": file, "kind": sample.kind, "half": sample.half}
+        yield common | where | {name: values[index] for name, values in columns.items()}
 
 
-def scores_csv(outcomes: Outcomes) -> str:
-    rows = (row for job, run in outcomes if isinstance(run, Run) for row in _score_rows(job, run))
-    return _csv(SCORES_SIGNATURE.split(","), rows)
+def scores_csv(plan: Plan, outcomes: Outcomes) -> str:
+    """Holds the columns from which the table's metrics can be recomputed."""
+    metrics = (column.metric for panel in plan.table.panels for column in panel.columns)
+    levels: set[str] = {MEASURES[metric].level for metric in metrics}
+    rows = [
+        row
+        for line in plan.lines
+        for job in line.jobs
+        if isinstance(run := outcomes[job], Run)
+        for row in _score_rows(line, job, run, levels)
+    ]
+    names = SCORES_SIGNATURE.split(",") + [name for row in rows for name in row]
+    header = list(dict.fromkeys(names))
+    return _csv(header, ([row.get(name) for name in header] for row in rows))

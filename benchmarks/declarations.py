@@ -1,34 +1,68 @@
 """What a table is: which runs it needs, and which of their metrics it shows where."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
-# The empty protocol is for metrics that need no threshold.
-Protocol = Literal["paper", "calibrated", ""]
+# `fixed` stands in for `paper` where a method brings its own constant. The empty protocol is for
+# metrics that need no threshold.
+Protocol = Literal["paper", "fixed", "calibrated", ""]
+FigureKind = Literal["patch_roc", "image_roc", "training", "examples", "clusters"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """A method, perhaps with changed settings.
+
+    Attributes:
+        label: In place of the method's title.
+        change: Maps the config that the method would have to the settings that differ here.
+        seeds: By category. Any other has seed 0.
+        published_as: The key of a changed row's published figures, if it has any.
+    """
+
+    method: str
+    label: str = ""
+    change: Callable[[Any], Mapping[str, object]] | None = None
+    seeds: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+    published_as: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    """A metric, shown for every category, with any published figure beside it."""
+    """A metric, shown for every category, with any published figure beside it.
+
+    Attributes:
+        by_kind: Adds a column for each kind of defect before this one, where there are several.
+    """
 
     heading: str
     metric: str
+    by_kind: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
 class Panel:
-    """One grid of a table: a row for each method, and the columns for each category."""
+    """One grid of a table: its rows, and the columns for each category.
+
+    Attributes:
+        protocol: The threshold that its metrics use, if they use one.
+        subset: The test files that the page shows. The CSV has all of them and each half.
+        best_only: Shows, of each method's rows, the one with the highest value of this metric
+            on the even test files.
+    """
 
     title: str
     caption: str
     protocol: Protocol
     columns: tuple[Column, ...]
-    timed: bool = False
+    subset: Literal["all", "even"] = "all"
+    best_only: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """A table. Flags replace its categories, methods and seeds.
+    """A table. One without rows counts the images of its categories.
 
     Attributes:
         quoted: Methods that we don't compute, whose published figures are shown.
@@ -37,7 +71,7 @@ class Table:
     id: str
     title: str
     categories: tuple[str, ...]
-    methods: tuple[str, ...]
-    quoted: tuple[str, ...]
-    seeds: tuple[int, ...]
-    panels: tuple[Panel, ...]
+    rows: tuple[Row, ...] = ()
+    panels: tuple[Panel, ...] = ()
+    quoted: tuple[str, ...] = ()
+    figures: tuple[FigureKind, ...] = ()

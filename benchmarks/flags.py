@@ -19,6 +19,7 @@ class Request:
     """What the user asked for. Empty tuples and None leave the choice to the table."""
 
     table_ids: tuple[str, ...]
+    every_table: bool
     data_dir: Path
     data_dir_given: bool
     download: bool
@@ -95,7 +96,7 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
         raise FlawbenchError(f"{error} (see --help)") from None
     if values.help:
         explanations = values.module_help(__name__).strip().partition("\n")[2]
-        return f"Computes {', '.join(table_ids)}, as Markdown and CSV.\n\n{explanations}"
+        return f"Computes tables, as Markdown and CSV: {', '.join(table_ids)}.\n\n{explanations}"
     if values.list:
         return "\n".join(table_ids)
     for name in values:
@@ -110,6 +111,7 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
     data_dir = _path(values.data_dir or os.environ.get("FLAWBENCH_DATA"))
     return Request(
         table_ids=tuple(ids or table_ids),
+        every_table=not ids and len(table_ids) > 1,
         data_dir=data_dir or user_cache / "data",
         data_dir_given=data_dir is not None,
         download=bool(values.download),

@@ -48,45 +48,29 @@ def _describe_data(category: Category, *, synthetic: bool) -> str:
 
 
 def _clustering_losses(plan: Plan) -> Iterator[str]:
-    for job in plan.jobs:
-        if isinstance(config := job.config, ClusteredConfig):
+    for line in plan.lines:
+        if line.jobs and not line.variant and isinstance(config := line.config, ClusteredConfig):
             ratio = f"{config.ssim_weight:g}:{config.dec_scale:g}"
-            yield f"{ratio} ({escape(job.category.name)}, {job.method.title})"
-
-
-def _compilation(cells: Sequence[Cell]) -> Iterator[str]:
-    seconds = {(cell.dataset, cell.method): cell.compile_seconds for cell in cells}
-    for (dataset, method), amount in seconds.items():
-        if amount is not None:
-            yield f"{amount:.0f} s ({escape(dataset)}, {METHODS[method].title})"
+            yield f"{ratio} ({escape(line.dataset)}, {METHODS[line.row.method].title})"
 
 
 def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     yield f"Command: {code(plan.command)}"
-    resolutions = {escape(cell.dataset): cell.resolution for cell in cells if cell.resolution}
-    yield (
-        f"Budget `{plan.budget}`; seeds {', '.join(map(str, plan.table.seeds))}; "
-        "working resolution "
-        + ", ".join(f"{size} for {dataset}" for dataset, size in resolutions.items())
-        + "."
-    )
+    for category in plan.data.loaded.values():
+        yield _describe_data(category, synthetic=plan.data.synthetic)
+    gaps = (cell for cell in cells if cell.note and cell.method not in plan.table.quoted)
+    yield from dict.fromkeys(f"{escape(cell.dataset)}, {escape(cell.note)}." for cell in gaps)
+    official = [name for name in plan.data.loaded if name in OFFICIAL_CATEGORIES]
+    yield from dict.fromkeys(OFFICIAL_CATEGORIES[name].terms for name in official)
+    if not plan.jobs:
+        return
     if ratios := ", ".join(dict.fromkeys(_clustering_losses(plan))):
         yield (
             "The paper leaves the scale of its clustering loss open. Here the SSIM loss and the "
             f"mean KL divergence of a latent vector are weighted {ratios}."
         )
-    for category in plan.data.loaded.values():
-        yield _describe_data(category, synthetic=plan.data.synthetic)
-    gaps = (cell for cell in cells if cell.note and cell.method in plan.table.methods)
-    yield from dict.fromkeys(f"{escape(cell.dataset)}, {escape(cell.note)}." for cell in gaps)
-    official = [name for name in plan.data.loaded if name in OFFICIAL_CATEGORIES]
-    yield from dict.fromkeys(OFFICIAL_CATEGORIES[name].terms for name in official)
-    yield f"Hardware: {'; '.join(dict.fromkeys(cell.device for cell in cells if cell.device))}."
-    yield (
-        "Training time covers both stages of a DEC model. Time an image is the median from decoded "
-        "pixels to verdict and map. Neither includes compilation, which for training took "
-        f"{', '.join(_compilation(cells))}."
-    )
+    devices = "; ".join(dict.fromkeys(cell.device for cell in cells if cell.device))
+    yield f"Budget `{plan.budget}`, on {devices}."
     versions = {"Python": platform.python_version()} | library_versions()
     yield f"Versions: {', '.join(f'{name} {version}' for name, version in versions.items())}."
 

@@ -1,65 +1,65 @@
 """Making tables: check everything, make the runs that are not cached, tabulate, write."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import csv_format, flags, markdown, outputs, runs
-from benchmarks.cells import compute_cells
+from benchmarks import census, csv_format, figures, flags, markdown, outputs
+from benchmarks.cells import compute_entries
 from benchmarks.data_selection import how_to_get
 from benchmarks.declarations import Table
 from benchmarks.footer import describe_census
-from benchmarks.plan import Plan, make_plan
+from benchmarks.index import write_index
+from benchmarks.plan import Plan, make_plans
+from benchmarks.schedule import Outcomes, Schedule
 from data_pipelines import atomic
 from data_pipelines.errors import FlawbenchError
 from inspection.hardware import describe_device
-from inspection.process import one_line, run_command
+from inspection.process import run_command
 
 
-def _announce(plan: Plan, request: flags.Request) -> None:
-    print(f"{plan.table.id} on {describe_device()}, budget {plan.budget}")
-    print(f"Data: {'the synthetic demo set' if plan.data.synthetic else request.data_dir}")
-    for name in plan.data.names:
-        if category := plan.data.loaded.get(name):
-            print(f"  {name}: {describe_census(category.census)}")
-        else:
-            print(f"  {name}: not run; {how_to_get(name)}")
+def _announce(plans: Sequence[Plan], request: flags.Request) -> None:
+    tables = plans[0].table.id if len(plans) == 1 else f"{len(plans)} tables"
+    print(f"{tables} on {describe_device()}, budget {plans[0].budget}")
+    print(f"Data: {'the synthetic demo set' if plans[0].data.synthetic else request.data_dir}")
+    categories = {name: plan.data.loaded.get(name) for plan in plans for name in plan.data.names}
+    for name, category in categories.items():
+        account = describe_census(category.census) if category else f"not run; {how_to_get(name)}"
+        print(f"  {name}: {account}")
 
 
-def _attempt(job: runs.Job, cache_dir: Path) -> runs.Run | str:
-    """The job's run, or why it failed: one failure must not cost a sweep its other cells."""
-    try:
-        return runs.run(job, cache_dir)
-    except OSError:
-        raise  # A full disk would fail every later run too.
-    except Exception as error:
-        kind = "" if isinstance(error, FlawbenchError) else f"{type(error).__name__}: "
-        print(f"{job.label} failed: {kind}{one_line(error)}", file=sys.stderr)
-        return f"{job.method.title}, seed {job.seed}: {kind}{one_line(error)}"
-
-
-def _make_table(plan: Plan, files: outputs.Outputs, cache_dir: Path) -> int:
-    """Makes the runs, prints and writes the table, and returns how many runs failed."""
-    outcomes = []
-    for number, job in enumerate(plan.jobs, start=1):
-        print(f"Run {number} of {len(plan.jobs)}: {job.label}", flush=True)
-        outcomes.append((job, _attempt(job, cache_dir)))
-    failures = sum(isinstance(outcome, str) for _, outcome in outcomes)
-    if failures == len(outcomes):
-        return failures
-    cells = compute_cells(plan, outcomes)
-    page = markdown.render(plan, cells)
-    if failures and files.cells.exists():
-        outcome = f"Kept the earlier {files.markdown}, since this table has failed cells"
+def _contents(plan: Plan, outcomes: Outcomes, folder: Path) -> dict[Path, str | bytes]:
+    """All of a table's files."""
+    files = outputs.table_files(folder, plan.table.id)
+    contents: dict[Path, str | bytes] = {}
+    if plan.table.rows:
+        entries, pictures = compute_entries(plan, outcomes), figures.draw(plan, outcomes)
+        cells = [entry.cell for entry in entries]
+        body = markdown.grids(plan, entries, outcomes, pictures)
+        contents = {folder / picture.path: picture.content for picture in pictures}
     else:
-        texts = (page, csv_format.cells_csv(cells), csv_format.scores_csv(outcomes))
-        atomic.write_files(dict(zip(files, texts, strict=True)))
-        outcome = f"Wrote {files.markdown}, {files.cells.name} and {files.scores.name}"
-    print(page.removeprefix(markdown.SIGNATURE + "\n"), outcome, sep="\n")
-    if plan.data.synthetic:
-        print("That was synthetic data. For the real table, run:")
-        print(f"  python -m benchmarks.{plan.table.id} --download")
-    return failures
+        cells = list(census.count(plan))
+        body = census.grids(cells)
+    if outcomes:
+        contents[files.scores] = csv_format.scores_csv(plan, outcomes)
+    contents[files.cells] = csv_format.cells_csv(cells)
+    return contents | {files.markdown: markdown.page(plan, body, cells)}
+
+
+def _make_table(plan: Plan, outcomes: Outcomes, folder: Path, *, show: bool) -> None:
+    files = outputs.table_files(folder, plan.table.id)
+    failures = sum(isinstance(outcome, str) for outcome in outcomes.values())
+    if outcomes and failures == len(outcomes):
+        return
+    contents = _contents(plan, outcomes, folder)
+    if show:
+        print(str(contents[files.markdown]).removeprefix(markdown.SIGNATURE + "\n"))
+    if failures and files.cells.exists():
+        print(f"Kept the earlier {files.markdown}, since this table has failed cells")
+    elif not plan.data.loaded and csv_format.has_values(files.cells):
+        print(f"Kept the earlier {files.markdown}, since this table's data is absent")
+    else:
+        atomic.write_files(contents)
+        print(f"Wrote {files.markdown}, {files.cells.name} and what goes with them", flush=True)
 
 
 def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
@@ -68,14 +68,24 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
         print(request)
         return
     outputs.check_folders(request)
-    plans = [make_plan(table, request) for table in tables if table.id in request.table_ids]
-    claimed = [outputs.claim_outputs(plan, request) for plan in plans]
-    failures = 0
-    for plan, files in zip(plans, claimed, strict=True):
-        _announce(plan, request)
-        failures += _make_table(plan, files, request.cache_dir)
-    if failures:
-        raise FlawbenchError(f"{failures} of {sum(len(plan.jobs) for plan in plans)} runs failed")
+    plans = make_plans([table for table in tables if table.id in request.table_ids], request)
+    folder = outputs.claim_folder(plans, request)
+    _announce(plans, request)
+    schedule = Schedule([job for plan in plans for job in plan.jobs], request.cache_dir)
+    if schedule.total:
+        schedule.announce()
+    index = None
+    for plan in plans:
+        _make_table(plan, schedule.outcomes(plan.jobs), folder, show=len(plans) == 1)
+        index = write_index(folder) if folder.exists() else None
+    if index:
+        print(f"{index} lists the tables and figures.")
+    if plans[0].data.synthetic:
+        print("That was synthetic data. For the real thing, run:")
+        ids = "" if request.every_table else " ".join(request.table_ids) + " "
+        print(f"  python -m benchmarks {ids}--download")
+    if schedule.failures:
+        raise FlawbenchError(f"{schedule.failures} of {schedule.total} runs failed")
 
 
 def main(tables: Sequence[Table], arguments: Sequence[str]) -> int:

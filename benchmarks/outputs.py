@@ -1,22 +1,39 @@
 """Where a table's files go, and the checks that keep them from harming anything."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import csv_format, markdown
+from benchmarks.figures import drawing
+from benchmarks.file_names import safe_name
 from benchmarks.flags import Request
 from benchmarks.plan import Plan
 from data_pipelines import atomic
 from data_pipelines.errors import FlawbenchError
 
 _DEFAULT_FOLDER = Path("results")
+CHANGED_RUNS = "runs"
+# A figure's signature follows its format's own header.
+_HEADER_BYTES = 256
 
 
-class Outputs(NamedTuple):
+class TableFiles(NamedTuple):
     markdown: Path
     cells: Path
     scores: Path
+
+
+def table_files(folder: Path, table_id: str) -> TableFiles:
+    return TableFiles(*(folder / f"{table_id}{end}" for end in (".md", ".csv", "_scores.csv")))
+
+
+def is_signed(path: Path, signature: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return signature.encode() in file.read(_HEADER_BYTES)
 
 
 def _require_apart(output: Path, data: Path) -> None:
@@ -28,15 +45,10 @@ def _require_apart(output: Path, data: Path) -> None:
 
 
 def _require_ours(path: Path, signature: str) -> None:
-    if not os.path.lexists(path):
-        return
-    if path.is_file():
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if file.read(len(signature)) == signature:
-                return
-    raise FlawbenchError(
-        f"{path} was not written by flawbench; move it, or choose another --output_dir"
-    )
+    if os.path.lexists(path) and not is_signed(path, signature):
+        raise FlawbenchError(
+            f"{path} was not written by flawbench; move it, or choose another --output_dir"
+        )
 
 
 def check_folders(request: Request) -> None:
@@ -45,19 +57,37 @@ def check_folders(request: Request) -> None:
     atomic.require_writable(request.cache_dir, "cache")
 
 
-def claim_outputs(plan: Plan, request: Request) -> Outputs:
-    """The files to write, once it is clear that writing them is possible and safe."""
-    folder = request.output_dir or (
-        _DEFAULT_FOLDER / "runs" / plan.name if plan.name else _DEFAULT_FOLDER
+def _run_name(plans: Sequence[Plan]) -> str:
+    """A folder name that tells this run from others; empty for the default run."""
+    changes = dict.fromkeys(change for plan in plans for change in plan.changes)
+    # `--methods` may leave each table with other rows. The fullest list names the run.
+    methods = sorted(
+        (change for change in changes if change[0] == "methods"), key=lambda c: len(c[1])
     )
-    if plan.data.synthetic:
+    kept = (change for change in changes if change not in methods[:-1])
+    return safe_name("+".join(f"seeds={text}" if flag == "seeds" else text for flag, text in kept))
+
+
+def claim_folder(plans: Sequence[Plan], request: Request) -> Path:
+    """The folder for all the tables, once it is clear that writing them is possible and safe."""
+    name = _run_name(plans)
+    folder = request.output_dir or (
+        _DEFAULT_FOLDER / CHANGED_RUNS / name if name else _DEFAULT_FOLDER
+    )
+    if plans[0].data.synthetic:
         folder /= "demo"
     else:
-        for data in (request.data_dir, *(category.root for category in plan.data.loaded.values())):
+        roots = [category.root for plan in plans for category in plan.data.loaded.values()]
+        for data in (request.data_dir, *roots):
             _require_apart(folder, data)
     atomic.require_writable(folder, "output")
-    outputs = Outputs(*(folder / f"{plan.table.id}{end}" for end in (".md", ".csv", "_scores.csv")))
-    _require_ours(outputs.markdown, markdown.SIGNATURE)
-    _require_ours(outputs.cells, csv_format.CELLS_SIGNATURE)
-    _require_ours(outputs.scores, csv_format.SCORES_SIGNATURE)
-    return outputs
+    for plan in plans:
+        files = table_files(folder, plan.table.id)
+        _require_ours(files.markdown, markdown.SIGNATURE)
+        _require_ours(files.cells, csv_format.CELLS_SIGNATURE)
+        _require_ours(files.scores, csv_format.SCORES_SIGNATURE)
+        for figures in (drawing.SHARED, drawing.LOCAL) if plan.table.figures else ():
+            atomic.require_writable(folder / figures, "output")
+            for path in (folder / figures).glob(f"{plan.table.id}_*"):
+                _require_ours(path, drawing.SIGNATURE)
+    return folder

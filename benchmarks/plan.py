@@ -1,21 +1,40 @@
-"""A request resolved against a table and the data at hand: which runs, and under what name."""
+"""A request resolved against the tables and the data at hand: which runs each table needs."""
 
 import dataclasses
-import re
 import shlex
+from collections.abc import Mapping, Sequence
 
 from benchmarks import data_selection, published
 from benchmarks.data_selection import Data
-from benchmarks.declarations import Table
+from benchmarks.declarations import Row, Table
 from benchmarks.flags import Request
-from benchmarks.runs import Job
-from data_pipelines.method import with_settings
-from inspection.fingerprints import fingerprint
+from benchmarks.jobs import Job
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.method import Config, with_settings
 from inspection.hardware import default_budget
 from inspection.registry import METHODS
 from inspection.settings import parse_settings
 
-_LONGEST_NAME = 100
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Line:
+    """A row on one category.
+
+    Attributes:
+        variant: The settings that the row changes, as `--set` takes them.
+        jobs: One for each seed, or none where the category's data is absent.
+    """
+
+    dataset: str
+    row: Row
+    config: Config
+    variant: str
+    seeds: tuple[int, ...]
+    jobs: tuple[Job, ...]
+
+    @property
+    def title(self) -> str:
+        return self.row.label or METHODS[self.row.method].title
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +42,6 @@ class Plan:
     """What one table will be made from.
 
     Attributes:
-        table: With the methods and seeds of this run.
         changes: The (flag, value) pairs by which this run differs from the table's defaults.
     """
 
@@ -31,60 +49,89 @@ class Plan:
     data: Data
     budget: str
     changes: tuple[tuple[str, str], ...]
-    jobs: tuple[Job, ...]
+    lines: tuple[Line, ...]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for line in self.lines for job in line.jobs]
 
     @property
     def command(self) -> str:
         """A command that repeats this run. It holds no path of this machine."""
-        words = ["python", "-m", f"benchmarks.{self.table.id}"]
+        words = ["python", "-m", "benchmarks", self.table.id]
         words += [] if self.data.synthetic else ["--data_dir", "DATA"]
         return shlex.join(
             words + [word for flag, value in self.changes for word in (f"--{flag}", value)]
         )
 
-    @property
-    def name(self) -> str:
-        """A folder name that tells this run from others; empty for the default run."""
-        name = "+".join(
-            value if flag != "seeds" else f"seeds={value}" for flag, value in self.changes
-        )
-        safe = re.sub(r"[^\w.,=+-]|^\.", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
-        return name if safe == name else f"{safe}+{fingerprint(name)[:8]}"
+
+def _rows(table: Table, methods: Sequence[str]) -> tuple[Row, ...]:
+    """`--methods` replaces a table's rows, or narrows them where they change settings."""
+    if not methods or not table.rows:
+        return table.rows
+    if any(row.change for row in table.rows):
+        return tuple(row for row in table.rows if row.method in methods)
+    declared = {row.method: row for row in table.rows}
+    return tuple(declared.get(name, Row(name)) for name in METHODS if name in methods)
 
 
-def make_plan(table: Table, request: Request) -> Plan:
-    """Checks the settings and every image, so that nothing is trained on a bad request."""
-    methods = tuple(name for name in METHODS if name in (request.methods or table.methods))
-    seeds = request.seeds or table.seeds
-    settings = parse_settings(
-        request.assignments, [METHODS[name].budgets["quick"] for name in methods]
+def _line(
+    dataset: str,
+    row: Row,
+    data: Data,
+    budget: str,
+    settings: Mapping[str, object],
+    seeds: tuple[int, ...],
+) -> Line:
+    method = METHODS[row.method]
+    usual = published.settings(dataset, row.method) | dict(settings)
+    base = with_settings(method.budgets[budget], usual)
+    changed = row.change(base) if row.change else {}
+    config = with_settings(base, changed)
+    variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
+    constant = published.threshold(dataset, row.method) or method.fixed_threshold
+    seeds = seeds or row.seeds.get(dataset, (0,))
+    name = ", ".join(filter(None, (dataset, method.title, variant)))
+    jobs = tuple(
+        Job(f"{name}, seed {seed}", data.loaded[dataset], method, config, seed, constant)
+        for seed in (seeds if dataset in data.loaded else ())
     )
-    data = data_selection.select(request, table.categories)
+    return Line(dataset, row, config, variant, seeds, jobs)
+
+
+def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, object]) -> Plan:
+    rows = _rows(table, request.methods)
     usual_budget = "quick" if data.synthetic else default_budget()
     budget = request.budget or usual_budget
-
+    lines = tuple(
+        _line(dataset, row, data, budget, settings, request.seeds)
+        for dataset in data.names
+        for row in rows
+    )
+    has_other_seeds = any(line.seeds != line.row.seeds.get(line.dataset, (0,)) for line in lines)
     candidates = (
         ("categories", ",".join(data.names), not data.are_defaults),
-        ("methods", ",".join(methods), set(methods) != set(table.methods)),
+        ("methods", ",".join(dict.fromkeys(row.method for row in rows)), rows != table.rows),
         ("budget", budget, budget != usual_budget),
-        ("seeds", ",".join(map(str, seeds)), seeds != table.seeds),
-        *(("set", f"{key}={value}", True) for key, value in settings.items()),
-    )
-    jobs = tuple(
-        Job(
-            category,
-            name,
-            METHODS[name],
-            with_settings(
-                METHODS[name].budgets[budget], published.settings(category.name, name) | settings
-            ),
-            seed,
-        )
-        for category in data.loaded.values()
-        for seed in seeds
-        for name in methods
+        ("seeds", ",".join(map(str, request.seeds)), has_other_seeds),
+        *(
+            ("set", f"{key}={value}", any(hasattr(line.config, key) for line in lines))
+            for key, value in settings.items()
+        ),
     )
     changes = tuple((flag, value) for flag, value, differs in candidates if differs)
-    return Plan(
-        dataclasses.replace(table, methods=methods, seeds=seeds), data, budget, changes, jobs
-    )
+    return Plan(table, data, budget, changes, lines)
+
+
+def make_plans(tables: Sequence[Table], request: Request) -> list[Plan]:
+    """Checks the settings and every image, so that nothing is trained on a bad request."""
+    rows = {table.id: _rows(table, request.methods) for table in tables}
+    emptied = [table for table in tables if table.rows and not rows[table.id]]
+    if emptied and not request.every_table:
+        methods = ", ".join(dict.fromkeys(row.method for row in emptied[0].rows))
+        raise FlawbenchError(f"{emptied[0].id} has rows only for {methods}; change --methods")
+    configs = (METHODS[row.method].budgets["quick"] for chosen in rows.values() for row in chosen)
+    settings = parse_settings(request.assignments, configs)
+    tables = [table for table in tables if table not in emptied]
+    data = data_selection.select(request, tables)
+    return [_plan(t, data[t.id], request, settings) for t in tables if t.id in data]

@@ -23,13 +23,15 @@ def require_writable(folder: Path, purpose: str) -> None:
         ) from error
 
 
-def write_files(texts: Mapping[Path, str]) -> None:
+def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """Replaces no file until all are written, so a full disk leaves the old ones together."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.partial") for path in texts}
+    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.partial") for path in contents}
     try:
-        for path, text in texts.items():
+        for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path].write_bytes(text.encode(errors="backslashreplace"))
+            drafts[path].write_bytes(
+                content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            )
         for path, draft in drafts.items():
             draft.replace(path)
     finally:

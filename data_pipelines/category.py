@@ -23,7 +23,7 @@ class Sample:
     image: ImageFile
     kind: str
     position: int
-    mask: Path | None
+    mask: ImageFile | None
 
     @property
     def defective(self) -> bool:
@@ -65,6 +65,10 @@ class Category:
         return self.train + tuple(sample.image for sample in self.test)
 
     @property
+    def defect_kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(sample.kind for sample in self.test if sample.defective))
+
+    @property
     def census(self) -> Census:
         good = sum(not sample.defective for sample in self.test)
         sizes = frozenset((image.width, image.height) for image in self.images)
@@ -81,13 +85,14 @@ def read_category(
     official: Census | None,
 ) -> Category:
     """Reads the files that a loader found. `test` is keyed by kind, and `masks` by image."""
+    mask_files = dict(zip(masks, survey(list(masks.values())), strict=True))
     samples = tuple(
-        Sample(image, kind, position, masks.get(image.path))
+        Sample(image, kind, position, mask_files.get(image.path))
         for kind, paths in test.items()
         for position, image in enumerate(survey(paths))
     )
     images = {sample.image.path: sample.image for sample in samples}
-    for path, mask in zip(masks, survey(list(masks.values())), strict=True):
+    for path, mask in mask_files.items():
         if (mask.width, mask.height) != (images[path].width, images[path].height):
             raise FlawbenchError(
                 f"the mask {mask.path} is {mask.width}x{mask.height}, "

@@ -51,3 +51,10 @@ def random_crops(key: jax.Array, pool: ImagePool, *, count: int, size: int) -> j
         return pool.pixels[pool.offsets[image] + rows * pool.sizes[image, 1] + columns]
 
     return jax.vmap(crop)(images, corners).astype(jnp.float32) / _WHITE
+
+
+def random_flips(key: jax.Array, crops: jax.Array) -> jax.Array:
+    """Mirrors each of the NHWC crops top to bottom and left to right, each with even odds."""
+    vertical, horizontal = jax.random.bernoulli(key, shape=(2, len(crops), 1, 1, 1))
+    crops = jnp.where(vertical, crops[:, ::-1], crops)
+    return jnp.where(horizontal, crops[:, :, ::-1], crops)

@@ -32,6 +32,7 @@ class DataSet:
         archives: Smallest first.
         find: Maps a folder to the categories at or below it, by name.
         load: Reads a category, given its name and folder.
+        credit: Printed beside excerpts of its images. Empty where no licence allows them.
     """
 
     title: str
@@ -41,6 +42,7 @@ class DataSet:
     archives: tuple[Archive, ...]
     find: Callable[[Path], dict[str, Path]]
     load: Callable[[str, Path], Category]
+    credit: str = ""
 
     @property
     def categories(self) -> list[str]:

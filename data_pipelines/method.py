@@ -5,18 +5,17 @@ Images are HWC float32 in [0, 1], with one channel (grey) or three (RGB).
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-State = TypeVar("State")
-Losses = dict[str, jax.Array]
+from data_pipelines.stages import Loop
 
 
 class Config(Protocol):
-    """A frozen dataclass of a method's settings. The shell reads these two."""
+    """A frozen dataclass of a method's settings. The shell reads these three."""
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
@@ -26,7 +25,11 @@ class Config(Protocol):
 
     @property
     def patch_size(self) -> int:
-        """The shortest side, after shrinking, that the method can work on."""
+        """The side of a scored patch, and so the shortest side that an image may shrink to."""
+
+    @property
+    def stride(self) -> int:
+        """The distance between scored patches."""
 
 
 def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
@@ -35,41 +38,36 @@ def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
     return dataclasses.replace(config, **{name: settings[name] for name in names & set(settings)})
 
 
-@dataclasses.dataclass(frozen=True)
-class Stage(Generic[State]):
-    """One stage of training, for the shell's loop to run.
+class Reconstruction(NamedTuple):
+    image: jax.Array
+    difference: jax.Array
+    """(height, width): 1 - SSIM, clipped to [0, 1]."""
 
-    Attributes:
-        name: Shown on the progress bar.
-        settings: Every setting that the result depends on, beyond those of earlier stages.
-            Methods whose stages agree in these share the trained state.
-        steps: How many times `step` is applied.
-        start: Gives the state before the first step.
-        step: Maps the state and the step's number to the next state and its losses. It draws
-            its randomness from that number, so a resumed run repeats an unbroken one.
+
+class Segments(NamedTuple):
+    """Each patch's own split of the anomaly map, for a method that outlines defects that way.
+
+    `core` and `extent` are (height, width). They hold the highest score among the patches that
+    put the pixel in their top class, or top two classes, and -inf where none does.
     """
 
-    name: str
-    settings: tuple[object, ...]
-    steps: int
-    start: Callable[[], State]
-    step: Callable[[State, int], tuple[State, Losses]]
-
-
-class Loop(Protocol):
-    def __call__(self, stage: Stage[State]) -> State:
-        """Runs a stage to its last step."""
+    core: jax.Array
+    extent: jax.Array
+    thresholds: jax.Array
+    """(rows, columns, count): where each patch splits the map."""
 
 
 class Scores(NamedTuple):
-    """What a method finds in one image. Higher is more anomalous."""
+    """What a method finds in one image, at the working resolution. Higher is more anomalous."""
 
     image: jax.Array
     """A scalar: the score of the worst patch."""
     patches: jax.Array
     """(rows, columns)"""
     anomaly_map: jax.Array
-    """(height, width), at the working resolution."""
+    """(height, width)"""
+    reconstruction: Reconstruction | None = None
+    segments: Segments | None = None
 
     @staticmethod
     @jax.jit
@@ -78,6 +76,13 @@ class Scores(NamedTuple):
         # XLA's maximum over an array is not guaranteed to pass NaN on.
         worst = jnp.where(jnp.isfinite(patches).all(), patches.max(), jnp.nan)
         return Scores(worst, patches, anomaly_map)
+
+
+class Clusters(NamedTuple):
+    vectors: jax.Array
+    """(n, channels)"""
+    shares: jax.Array
+    """(n, clusters): each vector's assignment, which sums to 1."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,3 +96,7 @@ class Method:
     score: Callable[[Any, Any, jax.Array], Scores]
     """(config, state, image) to scores."""
     pretrained: bool = False
+    fixed_threshold: float | None = None
+    """Where the method's own scale puts the line between good and defective, if it has one."""
+    clusters: Callable[[Any, Any, jax.Array], Clusters] | None = None
+    """(config, state, image) to the latent vectors of one patch, if the method clusters them."""

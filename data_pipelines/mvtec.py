@@ -93,4 +93,6 @@ MVTEC = DataSet(
     ),
     find=find,
     load=load,
+    credit="Images adapted from MVTec AD (Bergmann et al., CVPR 2019), MVTec Software GmbH. "
+    "This figure is under CC BY-NC-SA 4.0.",
 )

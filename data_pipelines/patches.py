@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import numpy as np
 
 # The patches of a 256x256 image at the first paper's size and stride fill one chunk exactly.
 CHUNK_SIZE = 9
+_RIM_WEIGHT = 1e-4
 
 
 def patch_origins(height: int, width: int, *, size: int, stride: int) -> np.ndarray:
@@ -32,55 +34,91 @@ def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.A
     return jax.vmap(extract)(origins)
 
 
-@functools.partial(jax.jit, donate_argnames="canvas")
-def _add_maps(canvas: jax.Array, maps: jax.Array, origins: jax.Array, count: int) -> jax.Array:
-    """Adds the first `count` maps to the canvas's sums (plane 0) and coverage (plane 1)."""
+class Findings(NamedTuple):
+    """What was found in n patches, or in the whole image that they were cut from."""
 
-    def add(index: jax.Array, canvas: jax.Array) -> jax.Array:
-        corner = (0, *origins[index])
-        update = jnp.stack([maps[index], jnp.ones_like(maps[index])])
-        update += jax.lax.dynamic_slice(canvas, corner, update.shape)
-        return jax.lax.dynamic_update_slice(canvas, update, corner)
+    values: jax.Array
+    """(n, ...) or (rows, columns, ...)"""
+    averaged: jax.Array
+    """(n, planes, size, size) or (planes, height, width): overlapping maps give their mean."""
+    maximised: jax.Array
+    """Likewise, but overlapping maps give their maximum."""
 
-    return jax.lax.fori_loop(0, count, add, canvas)
+
+class _Canvas(NamedTuple):
+    sums: jax.Array
+    weights: jax.Array
+    maxima: jax.Array
+
+
+def inside_rim(size: int, rim: int) -> np.ndarray:
+    """(size, size): False on a patch's outermost `rim` pixels."""
+    return np.pad(np.ones((size - 2 * rim,) * 2, bool), rim)
+
+
+@functools.partial(jax.jit, static_argnames="rim", donate_argnames="canvas")
+def _paint(canvas: _Canvas, found: Findings, origins: jax.Array, count: int, rim: int) -> _Canvas:
+    """Adds the maps of the first `count` patches."""
+    inside = inside_rim(found.averaged.shape[-1], rim)
+    weights = jnp.where(inside, 1, _RIM_WEIGHT)[None]
+
+    def paint_one(index: jax.Array, canvas: _Canvas) -> _Canvas:
+        def merge(planes: jax.Array, maps: jax.Array, combine: Callable[..., Any]) -> jax.Array:
+            corner = (0, *origins[index])
+            merged = combine(jax.lax.dynamic_slice(planes, corner, maps.shape), maps)
+            return jax.lax.dynamic_update_slice(planes, merged, corner)
+
+        return _Canvas(
+            merge(canvas.sums, weights * found.averaged[index], jnp.add),
+            merge(canvas.weights, weights, jnp.add),
+            merge(canvas.maxima, found.maximised[index], jnp.maximum),
+        )
+
+    painted: _Canvas = jax.lax.fori_loop(0, count, paint_one, canvas)
+    return painted
+
+
+@functools.partial(jax.jit, static_argnames="size")
+def _blank_canvas(found: Findings, size: tuple[int, int]) -> _Canvas:
+    return _Canvas(
+        jnp.zeros((found.averaged.shape[1], *size)),
+        jnp.zeros((1, *size)),
+        jnp.full((found.maximised.shape[1], *size), -jnp.inf, jnp.float32),
+    )
 
 
 @functools.partial(jax.jit, static_argnames="grid")
-def _assemble(
-    scores: list[jax.Array], canvas: jax.Array, grid: tuple[int, int]
-) -> tuple[jax.Array, jax.Array]:
-    return jnp.concatenate(scores)[: grid[0] * grid[1]].reshape(grid), canvas[0] / canvas[1]
+def _assemble(values: list[jax.Array], canvas: _Canvas, grid: tuple[int, int]) -> Findings:
+    in_grid = jnp.concatenate(values)[: grid[0] * grid[1]].reshape(*grid, *values[0].shape[1:])
+    return Findings(in_grid, canvas.sums / canvas.weights, canvas.maxima)
 
 
 def inspect_in_patches(
-    inspect: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
-    image: jax.Array,
-    *,
-    size: int,
-    stride: int,
-) -> tuple[jax.Array, jax.Array]:
+    inspect: Callable[[jax.Array], Findings], image: jax.Array, *, size: int, stride: int, rim: int
+) -> Findings:
     """Applies `inspect` to all patches of an image, in chunks of one fixed shape.
 
     Memory is bounded by the chunk, and a new image size doesn't recompile `inspect`.
 
     Args:
-        inspect: Maps (n, size, size, channels) patches to n scores and (n, size, size) maps.
+        inspect: Takes (n, size, size, channels) patches.
         image: An HWC image with no side shorter than `size`.
         size: The side of a patch.
         stride: The distance between neighbouring patches.
-
-    Returns:
-        The (rows, columns) scores, and the (height, width) mean of the overlapping maps.
+        rim: This many of a patch's outermost pixels count towards a mean only where no other
+            patch has them further inside.
     """
     height, width, _ = image.shape
     grid = patch_origins(height, width, size=size, stride=stride)
     origins = grid.reshape(-1, 2)
-    canvas = jnp.zeros((2, height, width))
-    scores = []
+    values = []
     for first in range(0, len(origins), CHUNK_SIZE):
         chunk = origins[first : first + CHUNK_SIZE]
         padded = np.resize(chunk, (CHUNK_SIZE, 2))
-        chunk_scores, maps = inspect(extract_patches(image, padded, size=size))
-        canvas = _add_maps(canvas, maps, padded, len(chunk))
-        scores.append(chunk_scores)
-    return _assemble(scores, canvas, grid.shape[:2])
+        found = inspect(extract_patches(image, padded, size=size))
+        if first == 0:
+            canvas = _blank_canvas(found, (height, width))
+        canvas = _paint(canvas, found, padded, len(chunk), rim)
+        values.append(found.values)
+    findings: Findings = _assemble(values, canvas, grid.shape[:2])
+    return findings

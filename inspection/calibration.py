@@ -15,14 +15,20 @@ from data_pipelines.images import ImageFile
 _HOLD_OUT_ONE_IN = 5
 _LOWEST_DEFAULT_RATE = Fraction(1, 100)
 _HIGHEST_DEFAULT_RATE = Fraction(1, 10)
+_PIXEL_RATE = Fraction(1, 10)
 MIN_GOOD_IMAGES = _HOLD_OUT_ONE_IN * (math.ceil(1 / _HIGHEST_DEFAULT_RATE) - 1)
 
 
 class Calibration(NamedTuple):
-    """A new good image scores above `threshold` with a chance of at most `false_alarm_rate`."""
+    """A new good image scores above `threshold` with a chance of at most `false_alarm_rate`.
+
+    Its anomaly map passes `pixel_threshold` anywhere with a chance of at most 10%. That one only
+    shapes the regions of images that the first has found defective.
+    """
 
     threshold: float
     false_alarm_rate: float
+    pixel_threshold: float
 
 
 class Verdict(enum.IntEnum):
@@ -46,18 +52,22 @@ def hold_out(images: Sequence[ImageFile], seed: int) -> tuple[list[ImageFile], l
     ]
 
 
-def calibrate(good_scores: Sequence[float]) -> Calibration | None:
-    """The threshold for a false-alarm rate of 1%, or the lowest rate that the scores support.
+def _conformal(values: Sequence[float], rate: Fraction) -> float:
+    # Fractions, because in floats (n + 1)(1 - 1 / (n + 1)) can come out just above n.
+    return sorted(values)[math.ceil((len(values) + 1) * (1 - rate)) - 1]
+
+
+def calibrate(good_scores: Sequence[float], map_peaks: Sequence[float]) -> Calibration | None:
+    """Thresholds for a false-alarm rate of 1%, or the lowest rate that the scores support.
 
     Returns None when that rate is above 10%: there are too few images.
     """
-    # Fractions, because in floats (n + 1)(1 - 1 / (n + 1)) can come out just above n.
-    slots = len(good_scores) + 1
-    rate = max(_LOWEST_DEFAULT_RATE, Fraction(1, slots))
+    rate = max(_LOWEST_DEFAULT_RATE, Fraction(1, len(good_scores) + 1))
     if rate > _HIGHEST_DEFAULT_RATE:
         return None
-    rank = math.ceil(slots * (1 - rate))
-    return Calibration(sorted(good_scores)[rank - 1], float(rate))
+    return Calibration(
+        _conformal(good_scores, rate), float(rate), _conformal(map_peaks, _PIXEL_RATE)
+    )
 
 
 @jax.jit

@@ -14,9 +14,9 @@ from data_pipelines.images import ImageFile, read_pixels
 from data_pipelines.method import Config, Method, Scores
 from data_pipelines.preprocessing import Preprocessing
 from inspection.calibration import Calibration, Verdict, calibrate, decide, hold_out
-from inspection.fingerprints import fingerprint, toolchain_fingerprint
 from inspection.stopwatch import Timing
-from inspection.training_loop import TrainingLoop
+from inspection.training import Training
+from inspection.training_loop import Curve, TrainingLoop
 
 
 class Prediction(NamedTuple):
@@ -32,6 +32,7 @@ class Detector:
     Attributes:
         held_out: The scores of the good images that were kept out of training.
         training: How long training took.
+        curves: The losses of each stage of training.
     """
 
     method: Method
@@ -39,6 +40,7 @@ class Detector:
     preprocessing: Preprocessing
     state: Any
     training: Timing
+    curves: dict[str, Curve]
     held_out: dict[Path, float] = dataclasses.field(default_factory=dict)
     calibration: Calibration | None = None
 
@@ -51,24 +53,24 @@ class Detector:
         return Prediction(scores, Verdict(int(decide(scores.image, self.calibration.threshold))))
 
 
-@dataclasses.dataclass(frozen=True)
-class _PreparedImages(Sequence[np.ndarray]):
-    """Reads each image when it is asked for, so that a method holds only what it needs."""
-
-    files: Sequence[ImageFile]
-    preprocessing: Preprocessing
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.preprocessing(read_pixels(self.files[index].path))
-
-
 def finite_score(prediction: Prediction, path: Path) -> float:
     if not math.isfinite(score := float(prediction.scores.image)):
         raise FlawbenchError(f"the model's score for {path} is not a finite number")
     return score
+
+
+def prepare(
+    method: Method, config: Config, good: Sequence[ImageFile], *, seed: int
+) -> tuple[Training, list[ImageFile]]:
+    """The training on four fifths of the good images, and the rest, to calibrate on."""
+    preprocessing = Preprocessing.for_training(good, working_size=config.working_size)
+    preprocessing.require_patch_fits(good, patch_size=config.patch_size)
+    fitted, held_out = hold_out(good, seed)
+    return Training(method.fit, config, fitted, preprocessing, seed), held_out
+
+
+def checkpoint_folder(cache_dir: Path) -> Path:
+    return cache_dir / "checkpoints"
 
 
 def fit(
@@ -80,26 +82,19 @@ def fit(
     cache_dir: Path,
     label: str,
 ) -> Detector:
-    """Trains on four fifths of the good images and calibrates on the rest.
+    """Trains and calibrates on good images.
 
     Training resumes from, or is replaced by, matching checkpoints under `cache_dir`.
     """
-    preprocessing = Preprocessing.for_training(good, working_size=config.working_size)
-    preprocessing.require_patch_fits(good, patch_size=config.patch_size)
-    fitted, held_out = hold_out(good, seed)
-    identity = fingerprint(
-        toolchain_fingerprint(__name__, method.fit.__module__),
-        [image.digest for image in fitted],
-        preprocessing,
-        seed,
-    )
-    loop = TrainingLoop(cache_dir / "checkpoints", identity=identity, label=label)
-    state = method.fit(config, _PreparedImages(fitted, preprocessing), jax.random.key(seed), loop)
-    detector = Detector(method, config, preprocessing, state, loop.timing)
-    scores = {
-        image.path: finite_score(detector.predict(read_pixels(image.path)), image.path)
-        for image in held_out
-    }
+    training, held_out = prepare(method, config, good, seed=seed)
+    loop = TrainingLoop(checkpoint_folder(cache_dir), identity=training.identity, label=label)
+    state = training.run(loop)
+    detector = Detector(method, config, training.preprocessing, state, loop.timing, loop.curves)
+    scores, map_peaks = {}, []
+    for image in held_out:
+        prediction = detector.predict(read_pixels(image.path))
+        scores[image.path] = finite_score(prediction, image.path)
+        map_peaks.append(float(np.max(np.asarray(prediction.scores.anomaly_map))))
     return dataclasses.replace(
-        detector, held_out=scores, calibration=calibrate(list(scores.values()))
+        detector, held_out=scores, calibration=calibrate(list(scores.values()), map_peaks)
     )

@@ -4,6 +4,7 @@ Inputs are (seeds, images). A value is the mean over seeds, and its interval tre
 not the seeds, as the sample.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
 _TAIL = 0.025
+_RESAMPLES = 500
 
 
 class Estimate(NamedTuple):
@@ -24,13 +26,56 @@ class Estimate(NamedTuple):
         return float(np.mean(self.by_seed))
 
 
+def _clopper_pearson(right: float, n: float) -> tuple[float, float]:
+    low = stats.beta.ppf(_TAIL, right, n - right + 1) if right > 0 else 0.0
+    high = stats.beta.ppf(1 - _TAIL, right + 1, n - right) if right < n else 1.0
+    return float(low), float(high)
+
+
 def accuracy(correct: np.ndarray) -> Estimate:
     """The share of images judged rightly, with the Clopper-Pearson interval."""
     n = correct.shape[1]
-    right = correct.sum(axis=1).mean()
-    low = stats.beta.ppf(_TAIL, right, n - right + 1) if right > 0 else 0.0
-    high = stats.beta.ppf(1 - _TAIL, right + 1, n - right) if right < n else 1.0
-    return Estimate(tuple(correct.mean(axis=1).tolist()), n, float(low), float(high))
+    interval = _clopper_pearson(correct.sum(axis=1).mean(), n)
+    return Estimate(tuple(correct.mean(axis=1).tolist()), n, *interval)
+
+
+def patch_accuracy(right: np.ndarray, patches: np.ndarray) -> Estimate:
+    """The share of patches judged rightly, from each image's counts. One image has no interval.
+
+    An image's patches overlap and tend to agree. So the interval is Clopper and Pearson's for as
+    many independent patches as would give the variance seen between images (Korn and Graubard).
+    """
+    total, images = int(patches.sum()), len(patches)
+    by_seed = tuple((right.sum(axis=1) / total).tolist())
+    if images == 1:
+        return Estimate(by_seed, total, None, None)
+    share = float(np.mean(by_seed))
+    variance = images * np.var(right.mean(axis=0) - share * patches, ddof=1) / total**2
+    independent = np.clip(share * (1 - share) / variance, images, total) if variance else images
+    return Estimate(by_seed, total, *_clopper_pearson(share * independent, independent))
+
+
+def resampled(
+    statistic: Callable[[np.ndarray], np.ndarray], amounts: Sequence[np.ndarray], groups: np.ndarray
+) -> Estimate:
+    """A statistic of sums over images, with a percentile bootstrap that keeps the groups' sizes.
+
+    Args:
+        statistic: Maps (samples, ...) sums to (samples,) values.
+        amounts: For each seed, what each image adds to the sums: (images, ...).
+        groups: (images,) labels. If one has a single image, there is no interval.
+    """
+    generator, weights = np.random.default_rng(0), np.ones((1 + _RESAMPLES, len(groups)))
+    for group in np.unique(groups):
+        size = int((groups == group).sum())
+        weights[1:, groups == group] = generator.multinomial(size, [1 / size] * size, _RESAMPLES)
+    with np.errstate(invalid="ignore"):
+        values = np.array([statistic(np.tensordot(weights, seed, axes=1)) for seed in amounts])
+    by_seed = tuple(values[:, 0].tolist())
+    if np.unique_counts(groups).counts.min() == 1:
+        return Estimate(by_seed, len(groups), None, None)
+    low, high = np.nanquantile(values[:, 1:].mean(axis=0), [_TAIL, 1 - _TAIL])
+    return Estimate(by_seed, len(groups), float(low), float(high))
 
 
 def auroc(scores: np.ndarray, defective: np.ndarray) -> Estimate:

@@ -1,6 +1,7 @@
 """Every method, by name."""
 
 from anomaly.autoencoder.methods import autoencoder
+from anomaly.repair.method import REPAIR
 from data_pipelines.method import Method
 
 BUDGETS = ("quick", "standard", "full")
@@ -10,4 +11,5 @@ METHODS: dict[str, Method] = {
     "sae_dec": autoencoder("SAE + DEC", "simple", clustered=True),
     "iae": autoencoder("IAE", "inception", clustered=False),
     "iae_dec": autoencoder("IAE + DEC", "inception", clustered=True),
+    "repair": REPAIR,
 }

@@ -4,6 +4,7 @@ import math
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 import jax
@@ -11,13 +12,33 @@ import orbax.checkpoint as ocp
 import tqdm
 
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Stage, State
+from data_pipelines.stages import Stage, State
 from inspection.fingerprints import fingerprint
 from inspection.stopwatch import Stopwatch, Timing
 
 CHECKPOINT_SECONDS = 30.0
 # Reading a loss waits for the device, so it is not done at every step.
 _STEPS_PER_REPORT = 10
+
+# A batch's losses and its "step", for every tenth step.
+Curve = list[dict[str, float]]
+
+
+class _Progress(NamedTuple):
+    steps: int
+    timing: Timing
+    curve: Curve
+
+
+def stage_identity(earlier: str, stage: Stage[State]) -> str:
+    """The name of a stage's folder, given that of the stage before it or of the training."""
+    return fingerprint(earlier, stage.name, stage.settings, stage.steps)
+
+
+def on_device(state: State) -> State:
+    """Restored arrays are tied to a device. Fresh ones must be too, or the step compiles twice."""
+    placed: State = jax.block_until_ready(jax.device_put(state, jax.devices()[0]))
+    return placed
 
 
 class TrainingLoop:
@@ -28,6 +49,7 @@ class TrainingLoop:
 
     Attributes:
         timing: The total of the stages so far, whenever they were trained.
+        curves: The losses of each stage so far, by its name.
     """
 
     def __init__(self, folder: Path, *, identity: str, label: str) -> None:
@@ -35,9 +57,10 @@ class TrainingLoop:
         self._identity = identity
         self._label = label
         self.timing = Timing()
+        self.curves: dict[str, Curve] = {}
 
     def __call__(self, stage: Stage[State]) -> State:
-        self._identity = fingerprint(self._identity, stage.name, stage.settings, stage.steps)
+        self._identity = stage_identity(self._identity, stage)
         folder = self._folder / self._identity
         folder.mkdir(parents=True, exist_ok=True)
         options = ocp.CheckpointManagerOptions(
@@ -47,10 +70,11 @@ class TrainingLoop:
             filelock.FileLock(folder.with_suffix(".lock")),
             ocp.CheckpointManager(folder, options=options) as checkpoints,
         ):
-            state, done, timing = _start_or_resume(stage, checkpoints)
-            if done < stage.steps:
-                state, timing = self._train(stage, checkpoints, state, done, timing)
-        self.timing = self.timing.plus(timing)
+            state, progress = _start_or_resume(stage, checkpoints)
+            if progress.steps < stage.steps:
+                state, progress = self._train(stage, checkpoints, state, progress)
+        self.timing = self.timing.plus(progress.timing)
+        self.curves[stage.name] = progress.curve
         return state
 
     def _train(
@@ -58,24 +82,23 @@ class TrainingLoop:
         stage: Stage[State],
         checkpoints: ocp.CheckpointManager,
         state: State,
-        done: int,
-        earlier: Timing,
-    ) -> tuple[State, Timing]:
-        progress = tqdm.tqdm(
+        earlier: _Progress,
+    ) -> tuple[State, _Progress]:
+        bar = tqdm.tqdm(
             desc=f"{self._label}: {stage.name}",
-            initial=done,
+            initial=earlier.steps,
             total=stage.steps,
             unit="step",
             mininterval=0.5 if sys.stderr.isatty() else 30,
             maxinterval=60,
         )
-        saved_at = time.monotonic()
-        with progress, Stopwatch() as stopwatch:
-            for step in range(done + 1, stage.steps + 1):
+        curve, saved_at = list(earlier.curve), time.monotonic()
+        with bar, Stopwatch() as stopwatch:
+            for step in range(earlier.steps + 1, stage.steps + 1):
                 state, losses = stage.step(state, step - 1)
-                if step == done + 1:
+                if step == earlier.steps + 1:
                     # Compilation would spoil the estimate of the time left.
-                    progress.unpause()
+                    bar.unpause()
                 if step % _STEPS_PER_REPORT and step < stage.steps:
                     continue
                 values = {name: float(loss) for name, loss in losses.items()}
@@ -83,34 +106,35 @@ class TrainingLoop:
                     raise FlawbenchError(
                         f"training diverged by step {step} of {stage.name}; lower its learning rate"
                     )
-                progress.set_postfix(values, refresh=False)
-                progress.update(step - progress.n)
-                timing = earlier.plus(stopwatch.read())
+                bar.set_postfix(loss=values.get("loss"), refresh=False)
+                bar.update(step - bar.n)
+                curve.append({"step": step, **values})
+                progress = _Progress(step, earlier.timing.plus(stopwatch.read()), curve)
                 if step == stage.steps or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                     items = ocp.args.Composite(
                         state=ocp.args.StandardSave(state),
-                        timing=ocp.args.JsonSave(timing._asdict()),
+                        progress=ocp.args.JsonSave({"timing": progress.timing, "curve": curve}),
                     )
                     checkpoints.save(step, args=items, force=True)
                     saved_at = time.monotonic()
-        return state, timing
+        return state, progress
 
 
 def _start_or_resume(
     stage: Stage[State], checkpoints: ocp.CheckpointManager
-) -> tuple[State, int, Timing]:
-    """The latest state, how many steps lie behind it, and how long they took."""
-    with Stopwatch() as stopwatch:
-        # Restored arrays are tied to a device. Fresh ones must be too, or the step compiles twice.
-        state = jax.block_until_ready(jax.device_put(stage.start(), jax.devices()[0]))
-        timing = stopwatch.read()
+) -> tuple[State, _Progress]:
     if (done := checkpoints.latest_step()) is None:
-        return state, 0, timing
-    items = ocp.args.Composite(state=ocp.args.StandardRestore(state), timing=ocp.args.JsonRestore())
+        with Stopwatch() as stopwatch:
+            return on_device(stage.start()), _Progress(0, stopwatch.read(), [])
+    items = ocp.args.Composite(
+        state=ocp.args.StandardRestore(on_device((stage.blank or stage.start)())),
+        progress=ocp.args.JsonRestore(),
+    )
     try:
         saved = checkpoints.restore(done, args=items)
     except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
         raise FlawbenchError(
             f"the checkpoint {checkpoints.directory} is damaged; delete it to train afresh"
         ) from error
-    return saved["state"], done, Timing(**saved["timing"])
+    progress = saved["progress"]
+    return saved["state"], _Progress(done, Timing(*progress["timing"]), progress["curve"])

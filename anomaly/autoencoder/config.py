@@ -1,21 +1,29 @@
 """Settings of the autoencoders. The defaults are the `standard` budget."""
 
 import dataclasses
-import math
 from typing import Literal
 
+from anomaly import limits
 from anomaly.autoencoder.networks import REDUCTION, Architecture, Autoencoder
-from anomaly.ssim import WINDOW_SIZE
 from data_pipelines.errors import FlawbenchError
 
 Loss = Literal["ssim", "mse"]
+Augmentation = Literal["none", "flips"]
 
 PAPER_CLUSTERS = 40
 
 
 @dataclasses.dataclass(frozen=True)
 class AutoencoderConfig:
-    """An autoencoder trained to reconstruct good images: the paper's first stage."""
+    """An autoencoder trained to reconstruct good images: the paper's first stage.
+
+    Attributes:
+        rim: How many of a patch's outermost pixels its Otsu histogram leaves out. A network
+            reconstructs them poorly, and SSIM's windows there lie partly outside the patch.
+            Three is two of the window's standard deviations: the windows that remain still see
+            a defect that is two pixels deep.
+        smoothing: The standard deviation, in pixels, of a blur on the difference image.
+    """
 
     # Part of the method's name, so a user's settings leave it alone.
     architecture: Architecture = dataclasses.field(metadata={"fixed": True})
@@ -23,29 +31,21 @@ class AutoencoderConfig:
     working_size: int = 256
     patch_size: int = 128
     stride: int = 64
+    rim: int = 3
+    smoothing: float = 0.0
     loss: Loss = "ssim"
+    augmentation: Augmentation = "none"
     crop_size: int = 64
     batch_size: int = 16
     steps: int = 1500
     learning_rate: float = 3e-3
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if not isinstance(value, str) and not 0 < value < math.inf:
-                raise FlawbenchError(f"{name} must be a positive number, not {value}")
-        for name in ("patch_size", "crop_size"):
-            if (value := getattr(self, name)) % REDUCTION or value < WINDOW_SIZE:
-                raise FlawbenchError(
-                    f"{name} must be a multiple of {REDUCTION} above {WINDOW_SIZE}, not {value}"
-                )
-        self._require_at_most("stride", "patch_size")
-        self._require_at_most("crop_size", "patch_size")
-        self._require_at_most("patch_size", "working_size")
-
-    def _require_at_most(self, name: str, limit_name: str) -> None:
-        value, limit = getattr(self, name), getattr(self, limit_name)
-        if value > limit:
-            raise FlawbenchError(f"{name} ({value}) must not exceed {limit_name} ({limit})")
+        limits.require_positive(self, may_be_zero=("rim", "smoothing", "dec_scale"))
+        limits.require_tiling(self, multiple=REDUCTION)
+        limits.require_at_most(self, "smoothing", "patch_size")
+        if 2 * self.rim >= self.patch_size:
+            raise FlawbenchError(f"rim ({self.rim}) must be less than half of patch_size")
 
     def network(self, channels: int) -> Autoencoder:
         return Autoencoder(self.architecture, channels, self.latent_channels)
@@ -60,6 +60,8 @@ class ClusteredConfig(AutoencoderConfig):
         dec_scale: The clustering loss is the mean over latent vectors times this. The paper
             writes a sum without saying over how many; 256 would be a sum over one patch.
         alpha: The degrees of freedom of the Student-t assignments.
+        target_interval: The target comes from a copy of the encoder and centres, which is
+            renewed after this many steps.
     """
 
     dec_steps: int = 2500
@@ -69,7 +71,8 @@ class ClusteredConfig(AutoencoderConfig):
     ssim_weight: float = 80.0
     dec_scale: float = 5.0
     alpha: float = 1.0
+    target_interval: int = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_at_most("clusters", "kmeans_vectors")
+        limits.require_at_most(self, "clusters", "kmeans_vectors")

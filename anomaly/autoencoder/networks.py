@@ -6,7 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from anomaly.layers import ConvBlock, DownBlock, UpBlock
+from anomaly.convolutions import mean_3x3
+from anomaly.layers import ConvBlock, DownBlock, PointBlock, UpBlock
 
 Architecture = Literal["simple", "inception"]
 
@@ -28,10 +29,10 @@ class InceptionFeatures(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         def block(x: jax.Array, kernel: int) -> jax.Array:
-            return ConvBlock(self.features // 4, kernel)(x, train=train)
+            return (PointBlock if kernel == 1 else ConvBlock)(self.features // 4)(x, train=train)
 
         branches = [
-            block(nn.avg_pool(x, (3, 3), padding="SAME"), 1),
+            block(mean_3x3(x), 1),
             block(x, 1),
             block(block(x, 1), 3),
             block(block(block(x, 1), 3), 3),
@@ -49,9 +50,9 @@ class InceptionDown(nn.Module):
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         batch, height, width, channels = x.shape
         pooled = x.reshape(batch, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
-        narrow = ConvBlock(self.features // 4, kernel=1)(x, train=train)
+        narrow = PointBlock(self.features // 4)(x, train=train)
         narrow = DownBlock(self.features // 4, self.offset)(narrow, train=train)
-        pooled = ConvBlock(self.features, kernel=1)(pooled, train=train)
+        pooled = PointBlock(self.features)(pooled, train=train)
         deep = ConvBlock(self.features)(narrow, train=train)
         return DownBlock(self.features, self.offset)(x, train=train) + _SIDE_GAIN * (pooled + deep)
 
@@ -64,11 +65,11 @@ class InceptionUp(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        coarse = ConvBlock(self.features, kernel=1)(x, train=train)
+        coarse = PointBlock(self.features)(x, train=train)
         narrow = ConvBlock(self.features // 2)(x, train=train)
         narrow = UpBlock(self.features // 2, self.offset)(narrow, train=train)
         repeated = coarse.repeat(2, axis=1).repeat(2, axis=2)
-        deep = ConvBlock(self.features, kernel=1)(narrow, train=train)
+        deep = PointBlock(self.features)(narrow, train=train)
         return UpBlock(self.features, self.offset)(x, train=train) + _SIDE_GAIN * (repeated + deep)
 
 
@@ -83,7 +84,7 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x = ConvBlock(_STEM_WIDTH, kernel=1)(x, train=train)
+        x = PointBlock(_STEM_WIDTH)(x, train=train)
         for width, offset in _LEVELS:
             x = _DOWN[self.architecture](width, offset)(x, train=train)
             x = _FEATURES[self.architecture](width)(x, train=train)
@@ -96,7 +97,7 @@ class Decoder(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x = ConvBlock(_LEVELS[-1][0], kernel=1)(x, train=train)
+        x = PointBlock(_LEVELS[-1][0])(x, train=train)
         for width, offset in reversed(_LEVELS):
             x = _FEATURES[self.architecture](width)(x, train=train)
             x = _UP[self.architecture](width // 2, offset)(x, train=train)

@@ -5,41 +5,76 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from anomaly.autoencoder.config import AutoencoderConfig
+from anomaly import dec
+from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
 from anomaly.autoencoder.networks import Autoencoder
+from anomaly.autoencoder.training import Model, latent_vectors
+from anomaly.blur import gaussian_blur
 from anomaly.layers import Variables
 from anomaly.otsu import LEVELS, otsu_thresholds
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.method import Scores
-from data_pipelines.patches import inspect_in_patches
+from data_pipelines.method import Clusters, Reconstruction, Scores, Segments
+from data_pipelines.patches import Findings, inside_rim, inspect_in_patches
 
 _THRESHOLD_COUNT = 4
-# A network reconstructs a patch's outermost pixels poorly, and the SSIM windows there lie partly
-# outside it, so they are left out of the histogram. This is two of the window's standard
-# deviations: the windows that remain still see a defect that is two pixels deep.
-_RIM = 3
 
 
-def score_patch(patch: jax.Array, reconstruction: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The fourth Otsu threshold of the difference image, and that image, on a scale of 0 to 255."""
-    difference = jnp.clip(dissimilarity_map(patch, reconstruction), 0, 1) * (LEVELS - 1)
-    threshold = otsu_thresholds(difference[_RIM:-_RIM, _RIM:-_RIM], count=_THRESHOLD_COUNT)[-1]
+def compare(patch: jax.Array, reconstruction: jax.Array, *, rim: int, smoothing: float) -> Findings:
+    """One patch's four Otsu thresholds, of which the last is its score, and its maps."""
+    difference = jnp.clip(dissimilarity_map(patch, reconstruction), 0, 1)
+    anomaly_map = (gaussian_blur(difference, smoothing) if smoothing else difference) * (LEVELS - 1)
+    inner = slice(rim, len(patch) - rim)
+    thresholds = otsu_thresholds(anomaly_map[inner, inner], count=_THRESHOLD_COUNT)
     # A histogram would count NaN as some level, and the patch might pass as good.
-    return jnp.where(jnp.isfinite(difference).all(), threshold, jnp.nan), difference
+    thresholds = jnp.where(jnp.isfinite(difference).all(), thresholds, jnp.nan)
+    levels, (*_, third, fourth) = jnp.round(anomaly_map), thresholds
+    # With too few levels to fill the classes, the fourth threshold is the highest level.
+    core = (levels > fourth) | (fourth == levels[inner, inner].max()) & (levels == fourth)
+    segments = jnp.stack([core, core | (levels > third)]) & inside_rim(len(patch), rim)
+    planes = jnp.stack([anomaly_map, difference, *jnp.moveaxis(reconstruction, -1, 0)])
+    return Findings(thresholds, planes, jnp.where(segments, fourth, -jnp.inf))
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def _inspect_patches(
-    network: Autoencoder, variables: Variables, patches: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    reconstructions, _ = network.bind(variables)(patches, train=False)
-    return jax.vmap(score_patch)(patches, reconstructions)
+def _reconstruct(network: Autoencoder, variables: Variables, patches: jax.Array) -> jax.Array:
+    return network.bind(variables)(patches, train=False)[0]
 
 
-def score(config: AutoencoderConfig, variables: Variables, image: jax.Array) -> Scores:
-    """Scores one image. Its anomaly map is the stitched difference image."""
-    inspect = functools.partial(_inspect_patches, config.network(image.shape[-1]), variables)
-    patches, difference = inspect_in_patches(
-        inspect, image, size=config.patch_size, stride=config.stride
+@functools.partial(jax.jit, static_argnames=("rim", "smoothing"))
+def _compare_all(
+    patches: jax.Array, reconstructions: jax.Array, rim: int, smoothing: float
+) -> Findings:
+    compare_one = functools.partial(compare, rim=rim, smoothing=smoothing)
+    return jax.vmap(compare_one)(patches, reconstructions)
+
+
+@jax.jit
+def _scores(found: Findings) -> Scores:
+    anomaly_map, difference, *channels = found.averaged
+    scores: Scores = Scores.of_patches(found.values[..., -1], anomaly_map)
+    return scores._replace(
+        reconstruction=Reconstruction(jnp.stack(channels, axis=-1), difference),
+        segments=Segments(found.maximised[0], found.maximised[1], found.values),
     )
-    return Scores.of_patches(patches, difference)
+
+
+def score(config: AutoencoderConfig, model: Model, image: jax.Array) -> Scores:
+    """Scores one image. Its anomaly map is the stitched difference image, from 0 to 255."""
+
+    def inspect(patches: jax.Array) -> Findings:
+        reconstructions = _reconstruct(config.network(image.shape[-1]), model.variables, patches)
+        return _compare_all(patches, reconstructions, config.rim, config.smoothing)
+
+    return _scores(
+        inspect_in_patches(
+            inspect, image, size=config.patch_size, stride=config.stride, rim=config.rim
+        )
+    )
+
+
+def clusters(config: ClusteredConfig, model: Model, image: jax.Array) -> Clusters:
+    """The latent vectors of the image's first patch, and their assignments."""
+    patch = image[None, : config.patch_size, : config.patch_size]
+    vectors = latent_vectors(model.variables, patch, config.network(image.shape[-1]))
+    log_shares = jax.jit(dec.log_assignments)(vectors, model.centres, alpha=config.alpha)
+    return Clusters(vectors, jnp.exp(log_shares))

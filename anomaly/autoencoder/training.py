@@ -14,19 +14,22 @@ from anomaly import dec
 from anomaly.autoencoder.config import PAPER_CLUSTERS, AutoencoderConfig, ClusteredConfig, Loss
 from anomaly.autoencoder.networks import REDUCTION, Autoencoder
 from anomaly.layers import Variables, initial_variables
+from anomaly.optimiser import ADAM, descend
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.crops import ImagePool, fill_pool, random_crops
-from data_pipelines.method import Loop, Losses, Stage
+from data_pipelines.crops import ImagePool, fill_pool, random_crops, random_flips
+from data_pipelines.stages import Loop, Losses, Stage
 
-_ADAM = optax.scale_by_adam()
-# The share of the peak learning rate, by the percentage of the stage that is done.
-_ONE_CYCLE = optax.warmup_cosine_decay_schedule(0.04, 1.0, warmup_steps=10, decay_steps=100)
+
+class Model(NamedTuple):
+    variables: Variables
+    centres: jax.Array
 
 
 class TrainState(NamedTuple):
-    variables: Variables
-    centres: jax.Array
-    optimiser: optax.OptState
+    model: Model
+    moments: optax.OptState
+    teacher: Model | None = None
+    """The earlier model that gives the clustering target, where the present one doesn't."""
 
 
 class Schedule(NamedTuple):
@@ -54,88 +57,126 @@ def train_step(
     One sum does that, up to a constant factor for each part, which Adam cancels.
     """
 
+    def forward(model: Model) -> tuple[jax.Array, jax.Array, Any]:
+        (reconstructions, latents), statistics = network.apply(
+            model.variables, crops, train=True, mutable="batch_stats"
+        )
+        vectors = latents.reshape(-1, latents.shape[-1])
+        log_shares = dec.log_assignments(vectors, model.centres, alpha=schedule.alpha)
+        return reconstructions, log_shares, statistics
+
     def objective(trained: tuple[Any, jax.Array]) -> tuple[jax.Array, tuple[Any, Losses]]:
         params, centres = trained
-        (reconstructions, latents), statistics = network.apply(
-            state.variables | {"params": params}, crops, train=True, mutable="batch_stats"
-        )
+        model = Model(state.model.variables | {"params": params}, centres)
+        reconstructions, log_shares, statistics = forward(model)
         error = jax.vmap(dissimilarity_map) if loss == "ssim" else optax.squared_error
         reconstruction = error(reconstructions, crops).mean()
-        vectors = latents.reshape(-1, latents.shape[-1])
-        clustering = dec.clustering_loss(vectors, centres, alpha=schedule.alpha).mean()
+        source = log_shares if state.teacher is None else forward(state.teacher)[1]
+        clustering = dec.clustering_loss(log_shares, target_source=source).mean()
         total = reconstruction + schedule.clustering_weight * clustering
-        return total, (statistics, {"loss": total, loss: reconstruction})
+        return total, (statistics, {"loss": total, loss: reconstruction, "kl": clustering})
 
-    trained = (state.variables["params"], state.centres)
+    trained = (state.model.variables["params"], state.model.centres)
     gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(trained)
-    updates, optimiser = _ADAM.update(gradients, state.optimiser)
-    rate = schedule.learning_rate * _ONE_CYCLE(100 * step / schedule.steps)
-    params, centres = optax.tree.add_scale(trained, -rate, updates)
-    return TrainState({"params": params, **statistics}, centres, optimiser), losses
+    (params, centres), moments = descend(
+        trained,
+        gradients,
+        state.moments,
+        progress=step / schedule.steps,
+        peak_rate=schedule.learning_rate,
+    )
+    model = Model({"params": params, **statistics}, centres)
+    return TrainState(model, moments, state.teacher), losses
 
 
 @jax.jit
-def train_state(variables: Variables, centres: jax.Array) -> TrainState:
+def train_state(model: Model) -> TrainState:
     """A state with a fresh optimiser."""
-    return TrainState(variables, centres, _ADAM.init((variables["params"], centres)))
+    return TrainState(model, ADAM.init((model.variables["params"], model.centres)))
 
 
-@functools.partial(jax.jit, static_argnames=("count", "size"))
-def _batch(key: jax.Array, step: int, pool: ImagePool, *, count: int, size: int) -> jax.Array:
-    return random_crops(jax.random.fold_in(key, step), pool, count=count, size=size)
+def _with_new_teacher(state: TrainState) -> TrainState:
+    # A copy, because the step gives away its state's buffers.
+    return state._replace(teacher=jax.tree.map(jnp.copy, state.model))
+
+
+@functools.partial(jax.jit, static_argnames=("count", "size", "flip"))
+def _batch(
+    key: jax.Array, step: int, pool: ImagePool, *, count: int, size: int, flip: bool
+) -> jax.Array:
+    crop_key, flip_key = jax.random.split(jax.random.fold_in(key, step))
+    crops = random_crops(crop_key, pool, count=count, size=size)
+    return random_flips(flip_key, crops) if flip else crops
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def _latent_vectors(variables: Variables, crops: jax.Array, network: Autoencoder) -> jax.Array:
+def latent_vectors(variables: Variables, crops: jax.Array, network: Autoencoder) -> jax.Array:
     _, latents = network.bind(variables)(crops, train=False)
     return latents.reshape(-1, network.latent_channels)
 
 
 def fit(
     config: AutoencoderConfig, images: Sequence[np.ndarray], key: jax.Array, loop: Loop
-) -> Variables:
-    """Trains on good images, and returns the network's variables."""
+) -> Model:
+    """Trains on good images. Without a clustering stage, the model's centres are all zero."""
     pool_key, init_key, first_key, sample_key, kmeans_key, second_key = jax.random.split(key, 6)
-    pool = fill_pool(pool_key, images)
-    network = config.network(channels=pool.pixels.shape[-1])
-    batch = functools.partial(_batch, pool=pool, count=config.batch_size, size=config.crop_size)
+    network = config.network(channels=images[0].shape[-1])
+    # Stages that are already trained need no images.
+    pool = functools.cache(lambda: fill_pool(pool_key, images))
+    workload = (config.architecture, config.crop_size, config.batch_size)
 
-    def stage(
-        name: str,
-        settings: tuple[object, ...],
-        schedule: Schedule,
-        key: jax.Array,
-        start: Callable[[], TrainState],
-    ) -> Stage[TrainState]:
+    def batch(key: jax.Array, step: int) -> jax.Array:
+        flip = config.augmentation == "flips"
+        return _batch(key, step, pool(), count=config.batch_size, size=config.crop_size, flip=flip)
+
+    def stepper(
+        key: jax.Array, schedule: Schedule, target_interval: int = 1
+    ) -> Callable[[TrainState, int], tuple[TrainState, Losses]]:
         def step(state: TrainState, step: int) -> tuple[TrainState, Losses]:
+            if target_interval > 1 and step % target_interval == 0:
+                state = _with_new_teacher(state)
             crops = batch(key, step)
             return train_step(state, crops, step, schedule, network=network, loss=config.loss)
 
-        return Stage(name, (*settings, schedule), schedule.steps, start, step)
+        return step
 
     def start_untrained() -> TrainState:
         unused_centres = jnp.zeros((PAPER_CLUSTERS, config.latent_channels))
         shape = (1, REDUCTION, REDUCTION, network.channels)
-        return train_state(initial_variables(init_key, network, shape), unused_centres)
+        return train_state(Model(initial_variables(init_key, network, shape), unused_centres))
 
-    settings: tuple[object, ...] = (config.architecture, config.latent_channels, config.loss)
-    settings += (config.crop_size, config.batch_size)
     schedule = Schedule(config.steps, config.learning_rate)
-    variables = loop(stage("reconstruction", settings, schedule, first_key, start_untrained))[0]
+    settings: tuple[object, ...]
+    settings = (*workload, config.latent_channels, config.loss, config.augmentation, schedule)
+    step = stepper(first_key, schedule)
+    model = loop(Stage("reconstruction", settings, config.steps, start_untrained, step, workload))[
+        0
+    ]
     if not isinstance(config, ClusteredConfig):
-        return variables
+        return model
+
+    def start_from(centres: jax.Array) -> TrainState:
+        state = train_state(Model(model.variables, centres))
+        return _with_new_teacher(state) if config.target_interval > 1 else state
 
     def start_from_kmeans() -> TrainState:
         per_batch = config.batch_size * (config.crop_size // REDUCTION) ** 2
         vectors = [
-            np.asarray(_latent_vectors(variables, batch(sample_key, index), network))
+            np.asarray(latent_vectors(model.variables, batch(sample_key, index), network))
             for index in range(math.ceil(config.kmeans_vectors / per_batch))
         ]
         sample = np.concatenate(vectors)[: config.kmeans_vectors]
-        centres = dec.initial_centres(kmeans_key, sample, clusters=config.clusters)
-        return train_state(variables, centres)
+        return start_from(dec.initial_centres(kmeans_key, sample, clusters=config.clusters))
 
-    settings = (config.clusters, config.kmeans_vectors)
     weight = config.dec_scale / config.ssim_weight
     schedule = Schedule(config.dec_steps, config.dec_learning_rate, weight, config.alpha)
-    return loop(stage("clustering", settings, schedule, second_key, start_from_kmeans)).variables
+    clustering = Stage(
+        "clustering",
+        (config.clusters, config.kmeans_vectors, config.target_interval, schedule),
+        config.dec_steps,
+        start_from_kmeans,
+        stepper(second_key, schedule, config.target_interval),
+        workload,
+        blank=lambda: start_from(jnp.zeros((config.clusters, config.latent_channels))),
+    )
+    return loop(clustering).model

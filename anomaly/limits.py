@@ -1,0 +1,34 @@
+"""Checks on a config's numbers, with messages that name the setting."""
+
+import math
+from collections.abc import Collection
+
+from anomaly.ssim import WINDOW_SIZE
+from data_pipelines.errors import FlawbenchError
+
+
+def require_positive(config: object, *, may_be_zero: Collection[str] = ()) -> None:
+    for name, value in vars(config).items():
+        if isinstance(value, str) or (value == 0 and name in may_be_zero):
+            continue
+        if not 0 < value < math.inf:
+            zero = " or 0" if name in may_be_zero else ""
+            raise FlawbenchError(f"{name} must be a positive number{zero}, not {value}")
+
+
+def require_at_most(config: object, name: str, limit_name: str) -> None:
+    value, limit = getattr(config, name), getattr(config, limit_name)
+    if value > limit:
+        raise FlawbenchError(f"{name} ({value}) must not exceed {limit_name} ({limit})")
+
+
+def require_tiling(config: object, *, multiple: int) -> None:
+    """Crops and patches must suit the network and SSIM's window, and cover the image."""
+    for name in ("patch_size", "crop_size"):
+        if (value := getattr(config, name)) % multiple or value < WINDOW_SIZE:
+            raise FlawbenchError(
+                f"{name} must be a multiple of {multiple} above {WINDOW_SIZE}, not {value}"
+            )
+    require_at_most(config, "stride", "patch_size")
+    require_at_most(config, "crop_size", "patch_size")
+    require_at_most(config, "patch_size", "working_size")

@@ -1,0 +1,33 @@
+"""Settings of `repair`. The defaults are the `standard` budget, on every data set."""
+
+import dataclasses
+
+from anomaly import limits
+from anomaly.repair.networks import REDUCTION, Repairer
+
+
+@dataclasses.dataclass(frozen=True)
+class RepairConfig:
+    """The settings mean what they do for the paper's autoencoders.
+
+    Attributes:
+        smoothing: The standard deviation, in pixels, of a blur on the head's map.
+    """
+
+    latent_channels: int = 8
+    working_size: int = 256
+    patch_size: int = 128
+    stride: int = 64
+    smoothing: float = 1.0
+    crop_size: int = 64
+    batch_size: int = 16
+    steps: int = 4000
+    learning_rate: float = 4e-3
+
+    def __post_init__(self) -> None:
+        limits.require_positive(self, may_be_zero=("smoothing",))
+        limits.require_tiling(self, multiple=REDUCTION)
+        limits.require_at_most(self, "smoothing", "patch_size")
+
+    def network(self, channels: int) -> Repairer:
+        return Repairer(channels, self.latent_channels)

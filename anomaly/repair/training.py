@@ -1,0 +1,89 @@
+"""Training on drawn defects: the autoencoder gives the clean crop, and the head the mask."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from anomaly.layers import Variables, initial_variables
+from anomaly.optimiser import ADAM, descend
+from anomaly.repair.camera import vary_camera
+from anomaly.repair.config import RepairConfig
+from anomaly.repair.drawn_defects import draw_defects
+from anomaly.repair.networks import Repairer
+from anomaly.ssim import dissimilarity_map
+from data_pipelines.crops import ImagePool, fill_pool, random_crops, random_flips
+from data_pipelines.stages import Loop, Losses, Stage
+
+# Drawn defects cover few pixels. Unweighted, copying the input would cost the autoencoder little.
+_DEFECT_WEIGHT = 4
+
+
+class TrainState(NamedTuple):
+    variables: Variables
+    moments: optax.OptState
+
+
+@functools.partial(jax.jit, static_argnames="network", donate_argnames="state")
+def train_step(
+    state: TrainState,
+    key: jax.Array,
+    crops: jax.Array,
+    progress: float,
+    peak_rate: float,
+    *,
+    network: Repairer,
+) -> tuple[TrainState, Losses]:
+    flawed, masks = draw_defects(key, crops)
+
+    def objective(params: Any) -> tuple[jax.Array, tuple[Any, Losses]]:
+        repaired, statistics = network.apply(
+            state.variables | {"params": params}, flawed, train=True, mutable="batch_stats"
+        )
+        errors = jax.vmap(dissimilarity_map)(repaired.images, crops)
+        ssim = (errors * (1 + _DEFECT_WEIGHT * masks)).mean()
+        mask = optax.sigmoid_binary_cross_entropy(repaired.logits, masks).mean()
+        return ssim + mask, (statistics, {"loss": ssim + mask, "ssim": ssim, "mask": mask})
+
+    params = state.variables["params"]
+    gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(params)
+    params, moments = descend(
+        params, gradients, state.moments, progress=progress, peak_rate=peak_rate
+    )
+    return TrainState({"params": params, **statistics}, moments), losses
+
+
+@functools.partial(jax.jit, static_argnames=("count", "size"))
+def _batch(
+    key: jax.Array, step: int, pool: ImagePool, *, count: int, size: int
+) -> tuple[jax.Array, jax.Array]:
+    """The step's key for drawing defects, and its crops."""
+    crop_key, flip_key, camera_key, defect_key = jax.random.split(jax.random.fold_in(key, step), 4)
+    crops = random_flips(flip_key, random_crops(crop_key, pool, count=count, size=size))
+    return defect_key, vary_camera(camera_key, crops)
+
+
+def fit(
+    config: RepairConfig, images: Sequence[np.ndarray], key: jax.Array, loop: Loop
+) -> Variables:
+    """Trains on good images, and returns the network's variables."""
+    pool_key, init_key, batch_key = jax.random.split(key, 3)
+    network = config.network(channels=images[0].shape[-1])
+    # A stage that is already trained needs no images.
+    pool = functools.cache(lambda: fill_pool(pool_key, images))
+
+    def start() -> TrainState:
+        shape = (1, config.crop_size, config.crop_size, network.channels)
+        variables = initial_variables(init_key, network, shape)
+        return TrainState(variables, jax.jit(ADAM.init)(variables["params"]))
+
+    def step(state: TrainState, step: int) -> tuple[TrainState, Losses]:
+        batch = _batch(batch_key, step, pool(), count=config.batch_size, size=config.crop_size)
+        return train_step(state, *batch, step / config.steps, config.learning_rate, network=network)
+
+    workload = ("repair", config.crop_size, config.batch_size)
+    settings = (*workload, config.latent_channels, config.learning_rate)
+    return loop(Stage("repair", settings, config.steps, start, step, workload)).variables

@@ -1,0 +1,164 @@
+"""Making a run: fit, inspect every test image, and keep what tables and figures need."""
+
+import dataclasses
+import statistics
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from benchmarks import examples
+from benchmarks.jobs import Job
+from data_pipelines.category import Sample
+from data_pipelines.images import read_mask, read_pixels
+from data_pipelines.method import Scores
+from data_pipelines.patches import patch_origins
+from inspection import detector, pixel_metrics, regions
+from inspection.hardware import describe_device
+from inspection.stopwatch import Stopwatch
+from inspection.training_loop import Curve
+
+_CLUSTERED_IMAGES = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """The measurements of a job. Lists have an entry for each test image unless noted.
+
+    A rule is `constant` or `calibrated`, and is present where the job has its threshold.
+
+    Attributes:
+        ssim_errors: The mean of 1 - SSIM against the reconstruction; NaN without one.
+        squared_errors: Likewise, on a scale of 0 to 255.
+        patch_shares: How much of each patch the true mask covers.
+        pixel_counts: (images, 3, bins), from `pixel_metrics.count_pixels`.
+        thresholds: By rule: the threshold and the pixel threshold.
+        agreements: By rule: (images, 3), from `pixel_metrics.agreement`.
+        held_out: The calibration images, as positions among the training images.
+        infer_ms: The median time from a test image's pixels to its verdict and map.
+        examples: A few test images' pictures, from `examples.pictures`.
+        clusters: Latent "vectors" of good test images and their "shares", if there are any.
+    """
+
+    scores: list[float]
+    map_means: list[float]
+    ssim_errors: list[float]
+    squared_errors: list[float]
+    patch_scores: list[np.ndarray]
+    patch_shares: list[np.ndarray]
+    pixel_counts: np.ndarray
+    thresholds: dict[str, list[float]]
+    agreements: dict[str, np.ndarray]
+    held_out: list[int]
+    held_out_scores: list[float]
+    false_alarm_rate: float | None
+    train_seconds: float
+    compile_seconds: float
+    infer_ms: float
+    device: str
+    curves: dict[str, Curve]
+    examples: list[dict[str, Any]]
+    clusters: dict[str, np.ndarray]
+
+
+def _truth(sample: Sample) -> np.ndarray:
+    if sample.mask:
+        return read_mask(sample.mask.path)
+    return np.zeros((sample.image.height, sample.image.width), bool)
+
+
+def _patch_shares(job: Job, truth: np.ndarray) -> np.ndarray:
+    size = job.config.patch_size
+    shares = job.preprocessing(truth[..., None].astype(np.float32))[..., 0]
+    origins = patch_origins(*shares.shape, size=size, stride=job.config.stride).reshape(-1, 2)
+    return np.array([shares[top : top + size, left : left + size].mean() for top, left in origins])
+
+
+def _errors(image: np.ndarray, scores: Scores) -> tuple[float, float]:
+    if not scores.reconstruction:
+        return np.nan, np.nan
+    rebuilt, difference = scores.reconstruction
+    return float(difference.mean()), float(np.mean((255 * (image - rebuilt)) ** 2))
+
+
+def _clusters(job: Job, fitted: detector.Detector) -> dict[str, np.ndarray]:
+    if not job.method.clusters:
+        return {}
+    good = [sample for sample in job.category.test if not sample.defective][:_CLUSTERED_IMAGES]
+    images = (fitted.preprocessing(read_pixels(sample.image.path)) for sample in good)
+    found = [job.method.clusters(job.config, fitted.state, jax.device_put(x)) for x in images]
+    vectors, shares = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    return {"vectors": vectors, "shares": shares}
+
+
+def evaluate(job: Job, cache_dir: Path) -> Run:
+    train, test = job.category.train, job.category.test
+    fitted = detector.fit(
+        job.method, job.config, train, seed=job.seed, cache_dir=cache_dir, label=job.label
+    )
+    thresholds = {} if job.constant is None else {"constant": [float(job.constant)] * 2}
+    if calibration := fitted.calibration:
+        thresholds["calibrated"] = [calibration.threshold, calibration.pixel_threshold]
+
+    def inspect(sample: Sample) -> tuple[np.ndarray, Scores, dict[str, np.ndarray], float]:
+        """The image as the method saw it, its scores, its regions by rule, and the seconds."""
+        pixels = read_pixels(sample.image.path)
+        with Stopwatch() as stopwatch:
+            prediction = jax.block_until_ready(fitted.predict(pixels))
+            seconds = stopwatch.read().run_seconds
+        detector.finite_score(prediction, sample.image.path)
+        found: Scores = jax.device_get(prediction.scores)
+        outlines = {
+            rule: regions.outline(found, pixels.shape, threshold=whole, pixel_threshold=pixel)
+            for rule, (whole, pixel) in thresholds.items()
+        }
+        return fitted.preprocessing(pixels), found, outlines, seconds
+
+    scores, maps, errors, patch_scores, patch_shares, timings = [], [], [], [], [], []
+    agreements: dict[str, list[pixel_metrics.Agreement]] = {rule: [] for rule in thresholds}
+    for sample in test:
+        (image, found, outlines, seconds), truth = inspect(sample), _truth(sample)
+        scores.append(float(found.image))
+        maps.append(np.asarray(found.anomaly_map))
+        errors.append(_errors(image, found))
+        patch_scores.append(np.ravel(found.patches))
+        patch_shares.append(_patch_shares(job, truth))
+        timings.append(seconds)
+        for rule, outline in outlines.items():
+            agreements[rule].append(pixel_metrics.agreement(outline, truth))
+
+    edges = pixel_metrics.bin_edges(maps)
+    pixel_counts = [
+        pixel_metrics.count_pixels(regions.enlarge(anomaly_map, truth.shape), truth, edges)
+        for anomaly_map, truth in zip(maps, map(_truth, test), strict=True)
+    ]
+    shown = []
+    for index in examples.choose(test, scores):
+        image, found, outlines, _ = inspect(test[index])
+        outline_shown = next(iter(outlines.values()), None)
+        pictures = examples.pictures(image, found, outline_shown, _truth(test[index]))
+        shown.append({"index": index, **pictures})
+
+    positions = {image.path: position for position, image in enumerate(train)}
+    return Run(
+        scores=scores,
+        map_means=[float(anomaly_map.mean()) for anomaly_map in maps],
+        ssim_errors=[ssim for ssim, _ in errors],
+        squared_errors=[squared for _, squared in errors],
+        patch_scores=patch_scores,
+        patch_shares=patch_shares,
+        pixel_counts=np.array(pixel_counts),
+        thresholds=thresholds,
+        agreements={rule: np.array(rows) for rule, rows in agreements.items()},
+        held_out=[positions[path] for path in fitted.held_out],
+        held_out_scores=list(fitted.held_out.values()),
+        false_alarm_rate=calibration.false_alarm_rate if calibration else None,
+        train_seconds=fitted.training.run_seconds,
+        compile_seconds=fitted.training.compile_seconds,
+        infer_ms=1000 * statistics.median(timings),
+        device=describe_device(),
+        curves=fitted.curves,
+        examples=shown,
+        clusters=_clusters(job, fitted),
+    )

@@ -1,0 +1,33 @@
+"""A table's figures, drawn from the first seed's saved runs."""
+
+from collections.abc import Callable, Iterator
+
+import matplotlib
+
+from benchmarks.cells import runs_of
+from benchmarks.declarations import FigureKind
+from benchmarks.figures import clusters, curves, drawing, examples
+from benchmarks.figures.drawing import Drawn, Picture, Subject
+from benchmarks.plan import Plan
+from benchmarks.schedule import Outcomes
+
+_DRAWERS: dict[FigureKind, Callable[[Subject], Iterator[Drawn]]] = {
+    "patch_roc": curves.patch_roc,
+    "image_roc": curves.image_roc,
+    "training": curves.training,
+    "examples": examples.examples,
+    "clusters": clusters.clusters,
+}
+
+
+def draw(plan: Plan, outcomes: Outcomes) -> list[Picture]:
+    pictures = []
+    for category in plan.data.loaded.values():
+        lines = (line for line in plan.lines if line.dataset == category.name)
+        runs = {line: made[0] for line in lines if (made := runs_of(line, outcomes))}
+        subject = Subject(category, runs, plan.data.synthetic)
+        with matplotlib.rc_context(drawing.STYLE):
+            for kind in plan.table.figures if runs else ():
+                drawn = _DRAWERS[kind](subject)
+                pictures += [drawing.encode(plan.table.id, subject, one) for one in drawn]
+    return pictures

@@ -1,0 +1,94 @@
+"""ROC curves and training curves."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.ndimage import uniform_filter1d
+from sklearn.metrics import auc, roc_curve
+
+from benchmarks.evaluation import Run
+from benchmarks.figures.drawing import Drawn, Subject
+from benchmarks.measures import counted_patches
+
+_LOSSES = {
+    "ssim": "1 - SSIM",
+    "mse": "Squared error",
+    "kl": "Clustering loss (KL)",
+    "mask": "Mask loss (cross-entropy)",
+}
+_SMOOTHED_POINTS = 9
+_CORNER = 0.2
+
+
+def _roc(subject: Subject, unit: str, scores: Callable[[Run, int], np.ndarray]) -> Iterator[Drawn]:
+    """`scores` gives those scores of a test image that count."""
+    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    whole, corner = figure.subplots(1, 2)
+    test = subject.category.test
+    for number, (line, run) in enumerate(subject.runs.items()):
+        by_image = [scores(run, index) for index in range(len(test))]
+        labels = np.repeat([sample.defective for sample in test], [len(x) for x in by_image])
+        if not labels.any():
+            return
+        values = np.concatenate(by_image)
+        false_rate, true_rate, _ = roc_curve(labels, values)
+        label = f"{line.title}: {auc(false_rate, true_rate):.3f}"
+        for axes in (whole, corner):
+            # Later curves are thinner, so that those that coincide all show.
+            axes.plot(false_rate, true_rate, f"C{number}", lw=3 / (1 + number / 2), label=label)
+            if "constant" in run.thresholds:
+                flagged = values > run.thresholds["constant"][0]
+                axes.plot(flagged[~labels].mean(), flagged[labels].mean(), f"C{number}o", mec="w")
+    good = sum(not sample.defective for sample in test)
+    whole.legend(title="AUROC", loc="lower right")
+    whole.set(title="Dots mark the fixed thresholds", ylabel=f"Defective {unit}s found")
+    corner.set(title="The top left corner", xlim=(-0.005, _CORNER), ylim=(1 - _CORNER, 1.005))
+    for axes in (whole, corner):
+        axes.set_xlabel(f"Good {unit}s flagged ({good} good {'image' if good == 1 else 'images'})")
+    figure.suptitle(f"{unit.capitalize()} ROC curves: {subject.title}")
+    yield Drawn("roc", f"{unit.capitalize()} ROC curves", figure)
+
+
+def image_roc(subject: Subject) -> Iterator[Drawn]:
+    return _roc(subject, "image", lambda run, index: np.array([run.scores[index]]))
+
+
+def patch_roc(subject: Subject) -> Iterator[Drawn]:
+    def scores(run: Run, index: int) -> np.ndarray:
+        defective = subject.category.test[index].defective
+        return np.asarray(run.patch_scores[index][counted_patches(run, index, defective=defective)])
+
+    return _roc(subject, "patch", scores)
+
+
+def _series(run: Run, loss: str) -> np.ndarray:
+    """(2, points): steps counted through all stages, and the smoothed loss."""
+    points, earlier = [], 0.0
+    for curve in run.curves.values():
+        # Before the clustering stage, the clustering loss is reported but means nothing.
+        if loss in curve[0] and (loss != "kl" or earlier):
+            values = uniform_filter1d([point[loss] for point in curve], _SMOOTHED_POINTS)
+            points += [(earlier + p["step"], value) for p, value in zip(curve, values, strict=True)]
+        earlier += curve[-1]["step"]
+    return np.reshape(points, (-1, 2)).T
+
+
+def training(subject: Subject) -> Iterator[Drawn]:
+    runs = subject.runs
+    losses = [loss for loss in _LOSSES if any(_series(run, loss).size for run in runs.values())]
+    if not losses:
+        return
+    figure = Figure(figsize=(4 * len(losses), 3.8), layout="constrained")
+    for axes, loss in zip(figure.subplots(1, len(losses), squeeze=False)[0], losses, strict=True):
+        for number, (line, run) in enumerate(runs.items()):
+            if (series := _series(run, loss)).size:
+                # A plain model is the first stage of the next row's, which must not hide it.
+                axes.plot(*series, f"C{number}", label=line.title, zorder=len(runs) - number + 2)
+        axes.set(title=_LOSSES[loss], xlabel="Step", yscale="log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "235" else "")
+        axes.legend()
+    figure.suptitle(f"Training losses: {subject.title}")
+    figure.supxlabel("Repair's 1 - SSIM is on crops with drawn defects.", fontsize=8)
+    yield Drawn("training", "Training curves", figure)

@@ -1,0 +1,76 @@
+"""What all figures share: their subject, their look, and how they become files."""
+
+import io
+import warnings
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from benchmarks.evaluation import Run
+from benchmarks.file_names import safe_name
+from benchmarks.plan import Line
+from data_pipelines.catalogue import OFFICIAL_CATEGORIES
+from data_pipelines.category import Category
+
+SIGNATURE = "Drawn by flawbench"
+SHARED, LOCAL = "figures", "figures/local"
+# A category's name may hold a dollar sign.
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+class Subject(NamedTuple):
+    """One category, and the first seed's run of each line."""
+
+    category: Category
+    runs: dict[Line, Run]
+    synthetic: bool
+
+    @property
+    def title(self) -> str:
+        seed = next(iter(self.runs)).seeds[0]
+        return f"{self.category.name}{' (synthetic)' * self.synthetic}, seed {seed}"
+
+    @property
+    def credit(self) -> str:
+        """What must stand beside the category's images. Empty if they may not be passed on."""
+        if self.synthetic:
+            return "Synthetic images."
+        data_set = OFFICIAL_CATEGORIES.get(self.category.name)
+        return data_set.credit if data_set else ""
+
+
+class Drawn(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
+    shows_images: bool = False
+
+
+class Picture(NamedTuple):
+    path: str
+    """Relative to the output folder."""
+    caption: str
+    content: bytes
+    is_local: bool
+
+
+def encode(table_id: str, subject: Subject, drawn: Drawn) -> Picture:
+    is_local = drawn.shows_images and not subject.credit
+    suffix = "jpg" if drawn.shows_images else "png"
+    options: dict[str, Any] = {"metadata": {"Software": SIGNATURE}}
+    if drawn.shows_images:
+        options = {"pil_kwargs": {"comment": SIGNATURE, "quality": 80, "subsampling": 0}}
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # The caption still spells out a name whose letters the font lacks.
+        warnings.filterwarnings("ignore", "Glyph")
+        drawn.figure.savefig(buffer, format=suffix, dpi=100, **options)
+    name = f"{table_id}_{safe_name(subject.category.name)}_{drawn.name}.{suffix}"
+    path = f"{LOCAL if is_local else SHARED}/{name}"
+    return Picture(path, f"{drawn.caption}: {subject.title}", buffer.getvalue(), is_local)

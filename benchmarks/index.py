@@ -1,0 +1,59 @@
+"""An output folder's README.md: every table and figure in it, whichever command wrote them."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from benchmarks.markdown import LOCAL_FIGURE, SIGNATURE
+from benchmarks.markdown_text import escape
+from benchmarks.outputs import CHANGED_RUNS, is_signed, table_files
+from data_pipelines import atomic
+
+_NAME = "README.md"
+
+
+def _pages(folder: Path) -> list[tuple[str, str, list[str]]]:
+    """Each table's id, title and lines, in the order of their numbers."""
+    pages = []
+    for path in sorted(folder.glob("*.md")):
+        if path.name != _NAME and is_signed(path, SIGNATURE):
+            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+            title = next((line[2:] for line in lines if line.startswith("# ")), path.stem)
+            pages.append((path.stem, title, lines))
+
+    def order(page: tuple[str, str, list[str]]) -> float:
+        number = re.match(r"Table (\d+)", page[1])
+        return int(number[1]) if number else float("inf")
+
+    return sorted(pages, key=order)
+
+
+def _links(folder: Path, prefix: str) -> Iterator[str]:
+    for table_id, title, lines in _pages(folder):
+        page, cells, scores = table_files(folder, table_id)
+        links = [f"[{title}]({quote(prefix + page.name)})"]
+        for label, path in (("CSV", cells), ("scores", scores)):
+            links += [f"[{label}]({quote(prefix + path.name)})"] * path.exists()
+        has_figures = any(line.startswith("|") and "**" in line for line in lines)
+        yield f"- {', '.join(links)}{'' if has_figures else ': not run'}"
+
+
+def _blocks(folder: Path) -> Iterator[str]:
+    yield from (SIGNATURE, "# Results", "## Tables", "\n".join(_links(folder, "")))
+    for other in sorted(path for path in folder.iterdir() if path.name != CHANGED_RUNS):
+        if other.is_dir() and (links := "\n".join(_links(other, f"{other.name}/"))):
+            yield from (f"In {escape(other.name)}/:", links)
+    for _, title, lines in _pages(folder):
+        if figures := [line for line in lines if line.startswith(("![", LOCAL_FIGURE))]:
+            yield from (f"## Figures of {title}", *figures)
+
+
+def write_index(folder: Path) -> Path | None:
+    """Returns None, and writes nothing, where the folder has a README.md that is not ours."""
+    path = folder / _NAME
+    if os.path.lexists(path) and not is_signed(path, SIGNATURE):
+        return None
+    atomic.write_files({path: "\n\n".join(_blocks(folder)) + "\n"})
+    return path

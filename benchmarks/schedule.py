@@ -1,0 +1,94 @@
+"""Making each job's run once, and saying how long the rest will take."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks import runs
+from benchmarks.evaluation import Run
+from benchmarks.jobs import Job
+from data_pipelines.errors import FlawbenchError
+from inspection import detector
+from inspection.forecast import Forecast, Forecaster
+from inspection.process import one_line
+
+# Each job's run, or the reason why it failed.
+Outcomes = dict[Job, Run | str]
+
+
+def in_words(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours:
+        return f"about {hours} h {minutes} min"
+    return f"about {minutes} min" if minutes else "under a minute"
+
+
+def _forecast(forecaster: Forecaster, job: Job) -> Forecast:
+    training, held_out = detector.prepare(job.method, job.config, job.category.train, seed=job.seed)
+    try:
+        return forecaster(job.method, job.config, training, len(held_out) + len(job.category.test))
+    except Exception:
+        return Forecast(0.0, 0.0)  # The run will meet the same fault, and report it.
+
+
+class Schedule:
+    """The runs of all the tables asked for. Jobs that give the same run share it."""
+
+    def __init__(self, jobs: Sequence[Job], cache_dir: Path) -> None:
+        self._cache_dir = cache_dir
+        self._identities = {job: runs.identity(job) for job in jobs}
+        distinct: dict[str, Job] = {}
+        for job, identity in self._identities.items():
+            distinct.setdefault(identity, job)
+        saved = {identity: runs.load(job, cache_dir) for identity, job in distinct.items()}
+        self._made: dict[str, Run | str] = {key: run for key, run in saved.items() if run}
+        self.total = len(distinct)
+        self._missing = {key: job for key, job in distinct.items() if key not in self._made}
+        self._waiting: dict[str, Forecast] = {}
+        self._expected = self._taken = 0.0
+
+    def announce(self) -> None:
+        """Says what is cached and how long the rest will take. Call it before `outcomes`."""
+        print(f"{len(self._made)} of {self.total} runs are cached.", flush=True)
+        if self._missing:
+            print("Compiling, and timing a few steps...", flush=True)
+            forecaster = Forecaster(detector.checkpoint_folder(self._cache_dir))
+            self._waiting = {key: _forecast(forecaster, job) for key, job in self._missing.items()}
+            print(f"The rest will take {self._time_left()}, and resumes if it is interrupted.")
+
+    @property
+    def failures(self) -> int:
+        return sum(isinstance(outcome, str) for outcome in self._made.values())
+
+    def _time_left(self) -> str:
+        """The forecast, corrected by how the runs so far compare with theirs."""
+        left = sum(forecast.seconds for forecast in self._waiting.values())
+        # One short run says little, so the forecast itself counts as a tenth of what is left.
+        prior = max(left / 10, 1.0)
+        return in_words(left * (self._taken + prior) / (self._expected + prior))
+
+    def _make(self, job: Job, identity: str) -> Run | str:
+        print(
+            f"Run {len(self._made) + 1} of {self.total}: {job.label} ({self._time_left()} left)",
+            flush=True,
+        )
+        forecast, start = self._waiting.pop(identity), time.monotonic()
+        try:
+            run = runs.make(job, self._cache_dir, compiled_seconds=forecast.compile_seconds)
+        except OSError:
+            raise  # A full disk would fail every later run too.
+        except Exception as error:  # One failure must not cost a sweep its other cells.
+            kind = "" if isinstance(error, FlawbenchError) else f"{type(error).__name__}: "
+            print(f"{job.label} failed: {kind}{one_line(error)}", file=sys.stderr)
+            return f"{job.label}: {kind}{one_line(error)}"
+        self._expected += forecast.seconds
+        self._taken += time.monotonic() - start
+        return run
+
+    def outcomes(self, jobs: Sequence[Job]) -> Outcomes:
+        """Makes those of the jobs' runs that are still missing."""
+        for job in jobs:
+            if (identity := self._identities[job]) not in self._made:
+                self._made[identity] = self._make(job, identity)
+        return {job: self._made[self._identities[job]] for job in jobs}

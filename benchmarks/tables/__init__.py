@@ -1,0 +1,15 @@
+"""Every table, as a declaration."""
+
+from benchmarks.tables import accuracy, counts, experiments, reconstruction
+
+TABLES = (
+    *counts.TABLES,
+    *reconstruction.TABLES,
+    experiments.TABLE_6,
+    accuracy.TABLE_7,
+    *accuracy.PATCH_TABLES,
+    *accuracy.IMAGE_TABLES,
+    accuracy.TABLE_14,
+    accuracy.TABLE_15,
+    experiments.GAP_EXPERIMENTS,
+)

@@ -1,0 +1,125 @@
+"""Tables 7 to 15: thresholds, and how many patches, images and pixels are judged rightly."""
+
+from benchmarks import published
+from benchmarks.declarations import Column, FigureKind, Panel, Table
+from benchmarks.measures import LEAST_DEFECT_SHARE
+from benchmarks.tables.rows import ALL_ROWS, CATEGORIES, PAPER_ROWS
+
+_CALIBRATED = (
+    "Protocol `calibrated`: the threshold is set on a fifth of the good training images, which "
+    "the model never saw."
+)
+
+
+def _at_both_thresholds(columns: tuple[Column, ...], method: str = "") -> tuple[Panel, Panel]:
+    fixed = (
+        "Protocol `paper`: the paper's models use the constant in its Table 7. It does not say how "
+        "it chose that. Protocol `fixed`: `repair` draws its line at even odds, a score of 0."
+    )
+    return (
+        Panel("At a fixed threshold", f"{method} {fixed}".strip(), "paper", columns),
+        Panel("At a calibrated threshold", _CALIBRATED, "calibrated", columns),
+    )
+
+
+TABLE_7 = Table(
+    "thresholds_table7",
+    "Table 7: decision thresholds",
+    CATEGORIES,
+    PAPER_ROWS,
+    (
+        Panel(
+            "Calibrated beside published",
+            f"A patch is defective when its fourth Otsu threshold is above this. {_CALIBRATED}",
+            "calibrated",
+            (Column("threshold", "threshold"),),
+        ),
+    ),
+)
+
+_PATCH_PANELS = (
+    *_at_both_thresholds(
+        (
+            Column("good", "patch_good_accuracy"),
+            Column("defect", "patch_defect_accuracy", by_kind=True),
+        ),
+        "Good patches are those of the good images. A patch is defective when the true mask covers "
+        f"at least {LEAST_DEFECT_SHARE:.1%} of it. The paper does not give its rule.",
+    ),
+    Panel("Without a threshold", "", "", (Column("patch AUROC", "patch_auroc"),)),
+)
+_IMAGE_PANELS = (
+    *_at_both_thresholds(
+        (Column("good", "good_accuracy"), Column("defect", "defect_accuracy", by_kind=True)),
+        "An image is defective when any of its patches is.",
+    ),
+    Panel("Without a threshold", "", "", (Column("image AUROC", "image_auroc"),)),
+)
+
+
+def _for_each_category(
+    first: int, title: str, panels: tuple[Panel, ...], *figures: FigureKind
+) -> tuple[Table, ...]:
+    return tuple(
+        Table(
+            f"{category}_table{number}",
+            f"Table {number}: {title}",
+            (category,),
+            ALL_ROWS,
+            panels,
+            figures=figures,
+        )
+        for number, category in enumerate(CATEGORIES, start=first)
+    )
+
+
+PATCH_TABLES = _for_each_category(8, "accuracy on patches", _PATCH_PANELS, "patch_roc")
+IMAGE_TABLES = _for_each_category(
+    11, "accuracy on whole images", _IMAGE_PANELS, "image_roc", "training"
+)
+
+TABLE_14 = Table(
+    "mvtec_table14",
+    "Table 14: accuracy on good and defective images",
+    ("carpet", "grid"),
+    ALL_ROWS,
+    (
+        *_at_both_thresholds(
+            (Column("good", "good_accuracy"), Column("defect", "defect_accuracy"))
+        ),
+        Panel(
+            "Without a threshold",
+            "Reconstruction error is the mean of 1 - SSIM over the good test images.",
+            "",
+            (
+                Column("image AUROC", "image_auroc"),
+                Column("reconstruction error", "reconstruction_error"),
+            ),
+        ),
+    ),
+    quoted=published.BASELINES,
+)
+
+TABLE_15 = Table(
+    "mvtec_table15",
+    "Table 15: accuracy of the detected regions",
+    ("carpet", "grid", "nanofiber"),
+    ALL_ROWS,
+    (
+        *_at_both_thresholds(
+            (Column("IoU", "iou"), Column("overlap", "overlap")),
+            "IoU is the mean over the defective images, in which a missed image counts as 0. "
+            "Overlap is the mean share of a true region that was found, and ignores false area. "
+            "The paper defines IoU, but the baselines that it quotes are overlaps.",
+        ),
+        Panel(
+            "Without a threshold",
+            "Over all pixels of all test images, at the masks' size. AUPRO is the mean overlap at "
+            "false-positive rates from 0 to 0.3.",
+            "",
+            (Column("pixel AUROC", "pixel_auroc"), Column("AUPRO", "aupro")),
+        ),
+    ),
+    quoted=published.BASELINES,
+    figures=("examples",),
+)

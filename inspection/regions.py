@@ -1,0 +1,43 @@
+"""From a method's maps to the defective regions of an image, at the image's own size."""
+
+import cv2
+import numpy as np
+import numpy.typing as npt
+
+from data_pipelines.method import Scores
+
+
+def enlarge(plane: npt.ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """A map at the working resolution, interpolated to an image's (height, width)."""
+    return cv2.resize(np.asarray(plane, np.float32), shape[1::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def label_regions(mask: np.ndarray) -> np.ndarray:
+    """Numbers the 8-connected regions from 1. The background is 0."""
+    return cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)[1]
+
+
+def hysteresis(core: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """The regions of `extent` that hold a pixel of `core`."""
+    labels = label_regions(extent)
+    is_kept = np.bincount(labels[core & extent], minlength=labels.max() + 1) > 0
+    return np.asarray(is_kept[labels])
+
+
+def outline(
+    scores: Scores, shape: tuple[int, ...], *, threshold: float, pixel_threshold: float
+) -> np.ndarray:
+    """The defects as a (height, width) mask, which is empty for an image that passes as good.
+
+    Args:
+        threshold: An image, or a patch, is defective when its score is above this.
+        pixel_threshold: A defect reaches as far as the map stays above this, unless the method
+            has its own segments.
+    """
+    if scores.segments:
+        core, extent = (np.asarray(plane) > threshold for plane in scores.segments[:2])
+        return enlarge(hysteresis(core, extent), shape) >= 0.5
+    anomaly_map = np.asarray(scores.anomaly_map)
+    # Interpolation lowers a peak, which must still leave a region where it decides the verdict.
+    core = enlarge(anomaly_map > threshold, shape) >= 0.5
+    return hysteresis(core, core | (enlarge(anomaly_map, shape) > pixel_threshold))
