@@ -68,7 +68,7 @@ def runs_of(line: Line, outcomes: Outcomes) -> list[Run]:
 
 
 def constant_protocol(line: Line) -> Protocol | None:
-    if METHODS[line.row.method].fixed_threshold is not None:
+    if METHODS[line.row.method].fixed_thresholds:
         return "fixed"
     return "paper" if published.threshold(line.dataset, line.row.method) else None
 

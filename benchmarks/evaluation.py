@@ -97,9 +97,9 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
     fitted = detector.fit(
         job.method, job.config, train, seed=job.seed, cache_dir=cache_dir, label=job.label
     )
-    thresholds = {} if job.constant is None else {"constant": [float(job.constant)] * 2}
+    thresholds = {} if job.constant is None else {"constant": job.constant}
     if calibration := fitted.calibration:
-        thresholds["calibrated"] = [calibration.threshold, calibration.pixel_threshold]
+        thresholds["calibrated"] = calibration.thresholds
 
     def inspect(sample: Sample) -> tuple[np.ndarray, Scores, dict[str, np.ndarray], float]:
         """The image as the method saw it, its scores, its regions by rule, and the seconds."""
@@ -110,8 +110,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         detector.finite_score(prediction, sample.image.path)
         found: Scores = jax.device_get(prediction.scores)
         outlines = {
-            rule: regions.outline(found, pixels.shape, threshold=whole, pixel_threshold=pixel)
-            for rule, (whole, pixel) in thresholds.items()
+            rule: regions.outline(found, pixels.shape, pair) for rule, pair in thresholds.items()
         }
         return fitted.preprocessing(pixels), found, outlines, seconds
 
@@ -149,7 +148,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         patch_scores=patch_scores,
         patch_shares=patch_shares,
         pixel_counts=np.array(pixel_counts),
-        thresholds=thresholds,
+        thresholds={rule: list(map(float, pair)) for rule, pair in thresholds.items()},
         agreements={rule: np.array(rows) for rule, rows in agreements.items()},
         held_out=[positions[path] for path in fitted.held_out],
         held_out_scores=list(fitted.held_out.values()),

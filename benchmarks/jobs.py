@@ -3,7 +3,7 @@
 import dataclasses
 
 from data_pipelines.category import Category
-from data_pipelines.method import Config, Method
+from data_pipelines.method import Config, Method, Thresholds
 from data_pipelines.preprocessing import Preprocessing, require_comparable
 
 
@@ -12,7 +12,7 @@ class Job:
     """Creating a job checks that the images suit the config.
 
     Attributes:
-        constant: The paper's threshold or the method's own, if there is one.
+        constant: The paper's thresholds or the method's own, if there are any.
     """
 
     label: str
@@ -20,7 +20,7 @@ class Job:
     method: Method
     config: Config
     seed: int
-    constant: float | None
+    constant: Thresholds | None
 
     def __post_init__(self) -> None:
         self.preprocessing.require_patch_fits(

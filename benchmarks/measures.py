@@ -91,7 +91,7 @@ def _area(counts: list[np.ndarray], groups: np.ndarray, limit: float = 1.0) -> E
 
 
 def _patch_auroc(evidence: Evidence) -> Estimate | None:
-    images = np.flatnonzero(evidence.chosen)
+    images = np.flatnonzero(evidence.chosen).tolist()
 
     def count(run: Run) -> np.ndarray:
         levels = np.unique(np.concatenate(run.patch_scores))

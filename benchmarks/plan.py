@@ -10,7 +10,7 @@ from benchmarks.declarations import Row, Table
 from benchmarks.flags import Request
 from benchmarks.jobs import Job
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Config, with_settings
+from data_pipelines.method import Config, Thresholds, with_settings
 from inspection.hardware import default_budget
 from inspection.registry import METHODS
 from inspection.settings import parse_settings
@@ -89,7 +89,8 @@ def _line(
     changed = row.change(base) if row.change else {}
     config = with_settings(base, changed)
     variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
-    constant = published.threshold(dataset, row.method) or method.fixed_threshold
+    paper = published.threshold(dataset, row.method)
+    constant = Thresholds(paper, paper) if paper else method.fixed_thresholds
     seeds = seeds or row.seeds.get(dataset, (0,))
     name = ", ".join(filter(None, (dataset, method.title, variant)))
     jobs = tuple(

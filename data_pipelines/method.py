@@ -78,6 +78,13 @@ class Scores(NamedTuple):
         return Scores(worst, patches, anomaly_map)
 
 
+class Thresholds(NamedTuple):
+    image: float
+    """An image, or a patch, is defective when its score is above this."""
+    pixel: float
+    """The level that the anomaly map rarely passes on a good surface. Regions stay above it."""
+
+
 class Clusters(NamedTuple):
     vectors: jax.Array
     """(n, channels)"""
@@ -96,7 +103,7 @@ class Method:
     score: Callable[[Any, Any, jax.Array], Scores]
     """(config, state, image) to scores."""
     pretrained: bool = False
-    fixed_threshold: float | None = None
-    """Where the method's own scale puts the line between good and defective, if it has one."""
+    fixed_thresholds: Thresholds | None = None
+    """For a method whose scores have the same meaning on every surface."""
     clusters: Callable[[Any, Any, jax.Array], Clusters] | None = None
     """(config, state, image) to the latent vectors of one patch, if the method clusters them."""

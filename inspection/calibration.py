@@ -11,24 +11,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from data_pipelines.images import ImageFile
+from data_pipelines.method import Thresholds
 
 _HOLD_OUT_ONE_IN = 5
 _LOWEST_DEFAULT_RATE = Fraction(1, 100)
 _HIGHEST_DEFAULT_RATE = Fraction(1, 10)
-_PIXEL_RATE = Fraction(1, 10)
 MIN_GOOD_IMAGES = _HOLD_OUT_ONE_IN * (math.ceil(1 / _HIGHEST_DEFAULT_RATE) - 1)
 
 
 class Calibration(NamedTuple):
-    """A new good image scores above `threshold` with a chance of at most `false_alarm_rate`.
+    """A new good image scores above the threshold with a chance of at most `false_alarm_rate`."""
 
-    Its anomaly map passes `pixel_threshold` anywhere with a chance of at most 10%. That one only
-    shapes the regions of images that the first has found defective.
-    """
-
-    threshold: float
+    thresholds: Thresholds
     false_alarm_rate: float
-    pixel_threshold: float
 
 
 class Verdict(enum.IntEnum):
@@ -52,22 +47,24 @@ def hold_out(images: Sequence[ImageFile], seed: int) -> tuple[list[ImageFile], l
     ]
 
 
-def _conformal(values: Sequence[float], rate: Fraction) -> float:
-    # Fractions, because in floats (n + 1)(1 - 1 / (n + 1)) can come out just above n.
-    return sorted(values)[math.ceil((len(values) + 1) * (1 - rate)) - 1]
+def good_level(anomaly_map: jax.Array) -> float:
+    """The level that one pixel in a thousand exceeds."""
+    return float(np.quantile(np.asarray(anomaly_map), 0.999))
 
 
-def calibrate(good_scores: Sequence[float], map_peaks: Sequence[float]) -> Calibration | None:
-    """Thresholds for a false-alarm rate of 1%, or the lowest rate that the scores support.
+def calibrate(good_scores: Sequence[float], good_levels: Sequence[float]) -> Calibration | None:
+    """The threshold for a false-alarm rate of 1%, or the lowest rate that the scores support.
 
-    Returns None when that rate is above 10%: there are too few images.
+    The pixel threshold is the images' median `good_level`. Returns None when the rate would be
+    above 10%: there are too few images.
     """
-    rate = max(_LOWEST_DEFAULT_RATE, Fraction(1, len(good_scores) + 1))
+    # Fractions, because in floats (n + 1)(1 - 1 / (n + 1)) can come out just above n.
+    slots = len(good_scores) + 1
+    rate = max(_LOWEST_DEFAULT_RATE, Fraction(1, slots))
     if rate > _HIGHEST_DEFAULT_RATE:
         return None
-    return Calibration(
-        _conformal(good_scores, rate), float(rate), _conformal(map_peaks, _PIXEL_RATE)
-    )
+    threshold = sorted(good_scores)[math.ceil(slots * (1 - rate)) - 1]
+    return Calibration(Thresholds(threshold, float(np.median(good_levels))), float(rate))
 
 
 @jax.jit

@@ -13,7 +13,7 @@ from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import ImageFile, read_pixels
 from data_pipelines.method import Config, Method, Scores
 from data_pipelines.preprocessing import Preprocessing
-from inspection.calibration import Calibration, Verdict, calibrate, decide, hold_out
+from inspection.calibration import Calibration, Verdict, calibrate, decide, good_level, hold_out
 from inspection.stopwatch import Timing
 from inspection.training import Training
 from inspection.training_loop import Curve, TrainingLoop
@@ -50,7 +50,8 @@ class Detector:
         scores = self.method.score(self.config, self.state, image)
         if self.calibration is None:
             return Prediction(scores, None)
-        return Prediction(scores, Verdict(int(decide(scores.image, self.calibration.threshold))))
+        verdict = decide(scores.image, self.calibration.thresholds.image)
+        return Prediction(scores, Verdict(int(verdict)))
 
 
 def finite_score(prediction: Prediction, path: Path) -> float:
@@ -90,11 +91,11 @@ def fit(
     loop = TrainingLoop(checkpoint_folder(cache_dir), identity=training.identity, label=label)
     state = training.run(loop)
     detector = Detector(method, config, training.preprocessing, state, loop.timing, loop.curves)
-    scores, map_peaks = {}, []
+    scores, levels = {}, []
     for image in held_out:
         prediction = detector.predict(read_pixels(image.path))
         scores[image.path] = finite_score(prediction, image.path)
-        map_peaks.append(float(np.max(np.asarray(prediction.scores.anomaly_map))))
+        levels.append(good_level(prediction.scores.anomaly_map))
     return dataclasses.replace(
-        detector, held_out=scores, calibration=calibrate(list(scores.values()), map_peaks)
+        detector, held_out=scores, calibration=calibrate(list(scores.values()), levels)
     )

@@ -4,7 +4,11 @@ import cv2
 import numpy as np
 import numpy.typing as npt
 
-from data_pipelines.method import Scores
+from data_pipelines.method import Scores, Thresholds
+
+# A map blurs a strong defect further than a faint one. So a region's edge lies at this share of
+# the way from the pixel threshold to the highest value within a window of working pixels.
+_EDGE_HEIGHT, _PEAK_WINDOW = 0.3, 63
 
 
 def enlarge(plane: npt.ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
@@ -24,20 +28,14 @@ def hysteresis(core: np.ndarray, extent: np.ndarray) -> np.ndarray:
     return np.asarray(is_kept[labels])
 
 
-def outline(
-    scores: Scores, shape: tuple[int, ...], *, threshold: float, pixel_threshold: float
-) -> np.ndarray:
-    """The defects as a (height, width) mask, which is empty for an image that passes as good.
-
-    Args:
-        threshold: An image, or a patch, is defective when its score is above this.
-        pixel_threshold: A defect reaches as far as the map stays above this, unless the method
-            has its own segments.
-    """
+def outline(scores: Scores, shape: tuple[int, ...], thresholds: Thresholds) -> np.ndarray:
+    """The defects as a (height, width) mask, which is empty for an image that passes as good."""
     if scores.segments:
-        core, extent = (np.asarray(plane) > threshold for plane in scores.segments[:2])
+        core, extent = (np.asarray(plane) > thresholds.image for plane in scores.segments[:2])
         return enlarge(hysteresis(core, extent), shape) >= 0.5
-    anomaly_map = np.asarray(scores.anomaly_map)
+    anomaly_map, floor = np.asarray(scores.anomaly_map), min(thresholds)
+    peaks = cv2.dilate(anomaly_map, np.ones((_PEAK_WINDOW, _PEAK_WINDOW), np.uint8))
+    margin = anomaly_map - floor - _EDGE_HEIGHT * np.maximum(peaks - floor, 0)
     # Interpolation lowers a peak, which must still leave a region where it decides the verdict.
-    core = enlarge(anomaly_map > threshold, shape) >= 0.5
-    return hysteresis(core, core | (enlarge(anomaly_map, shape) > pixel_threshold))
+    core = enlarge((anomaly_map > thresholds.image) & (margin > 0), shape) >= 0.5
+    return hysteresis(core, core | (enlarge(margin, shape) > 0))

@@ -11,17 +11,17 @@ class RepairConfig:
     """The settings mean what they do for the paper's autoencoders.
 
     Attributes:
-        smoothing: The standard deviation, in pixels, of a blur on the head's map.
+        smoothing: The standard deviation, in pixels, of a blur on the chance of a defect.
     """
 
     latent_channels: int = 8
-    working_size: int = 256
+    working_size: int = 320
     patch_size: int = 128
-    stride: int = 64
-    smoothing: float = 1.0
+    stride: int = 96
+    smoothing: float = 2.5
     crop_size: int = 64
-    batch_size: int = 16
-    steps: int = 4000
+    batch_size: int = 8
+    steps: int = 6000
     learning_rate: float = 4e-3
 
     def __post_init__(self) -> None:

@@ -14,10 +14,10 @@ from anomaly.blur import gaussian_blur
 
 _DEFECTS_PER_CROP = 2
 _CHANCE_OF_EACH = 0.7
-_HALF_LENGTHS = (3.0, 32.0)
+_HALF_LENGTHS = (4.0, 32.0)
 _SMALLEST_HALF_WIDTH = 1.5
 # The mask leaves out what nobody could see, and the faint fringe of a strong defect.
-_LEAST_CHANGE, _SHARE_OF_PEAK = 0.03, 0.25
+_LEAST_CHANGE, _SHARE_OF_PEAK = 0.035, 0.25
 
 
 def _log_uniform(key: jax.Array, low: float, high: float | jax.Array) -> jax.Array:

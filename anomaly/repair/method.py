@@ -3,17 +3,17 @@
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.scoring import score
 from anomaly.repair.training import fit
-from data_pipelines.method import Method
+from data_pipelines.method import Method, Thresholds
 
 REPAIR = Method(
     "Repair (ours)",
     {
-        "quick": RepairConfig(crop_size=48, batch_size=8, steps=400),
+        "quick": RepairConfig(crop_size=48, steps=300),
         "standard": RepairConfig(),
         "full": RepairConfig(crop_size=128, batch_size=32, steps=40_000),
     },
     fit,
     score,
-    # Even odds that a pixel is defective.
-    fixed_threshold=0.0,
+    # A defect starts at even odds, and fades into the good surface at about one chance in eight.
+    fixed_thresholds=Thresholds(image=0.0, pixel=-2.0),
 )

@@ -1,4 +1,4 @@
-"""Inspection with `repair`: the head's log-odds are the map, and a patch scores as their peak."""
+"""Inspection with `repair`: the map holds the log-odds of a defect, and a patch scores its peak."""
 
 import functools
 
@@ -14,17 +14,35 @@ from data_pipelines.patches import Findings, extract_patches, inspect_in_patches
 
 # Near a patch's edge the network lacks context, so a neighbour's view is preferred there.
 _PATCH_PER_RIM = 8
+# The head knows only drawn defects. A poor repair counts as evidence too, whatever its cause.
+_LOG_ODDS_PER_DISSIMILARITY, _NEUTRAL_DISSIMILARITY = 8.0, 0.15
+# Beyond this, the chance of the other outcome would underflow.
+_LARGEST_LOG_ODDS = 60.0
+
+
+def blur_chances(logits: jax.Array, sigma: float) -> jax.Array:
+    """The log-odds of the blurred chances. Blurred logits would let one certain speck spread."""
+    bounded = jnp.clip(logits, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
+    defective, good = (gaussian_blur(jax.nn.sigmoid(x), sigma) for x in (bounded, -bounded))
+    return jnp.log(defective) - jnp.log(good)
 
 
 @functools.partial(jax.jit, static_argnames=("network", "smoothing"))
 def _inspect(
     network: Repairer, smoothing: float, variables: Variables, patches: jax.Array
 ) -> Findings:
-    repairs, dissimilarities, logits = network.bind(variables)(patches, train=False)
-    logits = gaussian_blur(logits, smoothing) if smoothing else logits
-    planes = [logits, jnp.clip(dissimilarities, 0, 1), *jnp.moveaxis(repairs, -1, 0)]
-    averaged = jnp.stack(planes, axis=1)
-    return Findings(jnp.isfinite(logits).all(axis=(1, 2)), averaged, averaged[:, :0])
+    # The patches also go through upside down: the head's errors in the two views partly cancel.
+    both = jnp.concatenate([patches, jnp.flip(patches, (1, 2))])
+    repairs, dissimilarities, logits = (
+        (view[: len(patches)] + jnp.flip(view[len(patches) :], (1, 2))) / 2
+        for view in network.bind(variables)(both, train=False)
+    )
+    difference = jnp.clip(dissimilarities, 0, 1)
+    logits += _LOG_ODDS_PER_DISSIMILARITY * (difference - _NEUTRAL_DISSIMILARITY)
+    is_finite = jnp.isfinite(logits).all(axis=(1, 2))
+    logits = blur_chances(logits, smoothing) if smoothing else logits
+    averaged = jnp.stack([logits, difference, *jnp.moveaxis(repairs, -1, 0)], axis=1)
+    return Findings(is_finite, averaged, averaged[:, :0])
 
 
 @functools.partial(jax.jit, static_argnames=("size", "stride"))

@@ -58,10 +58,10 @@ def defect_kinds(category: str) -> tuple[str, ...]:
 def figure(table: str, metric: str, category: str, row: str, kind: str | None) -> float | None:
     """A figure for one kind of defect, or else for all test images."""
     found = _find(table, metric, category, row) or _find("shared", metric, category, row)
-    by_kind = isinstance(found, list)
-    figures = dict(zip(defect_kinds(category), found, strict=True)) if by_kind else {None: found}
-    value: float | None = figures.get(kind)
-    return value
+    figures: dict[str | None, float] = {None: found}
+    if isinstance(found, list):
+        figures = dict(zip(defect_kinds(category), found, strict=True))
+    return figures.get(kind)
 
 
 def baseline_title(method: str) -> str:

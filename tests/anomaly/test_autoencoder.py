@@ -3,15 +3,17 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from scipy import ndimage
 
-from anomaly import dec
 from anomaly.autoencoder import training
 from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
-from anomaly.autoencoder.scoring import score, score_patch
+from anomaly.autoencoder.scoring import clusters, compare, score
 from anomaly.layers import initial_variables
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.method import Thresholds
 from inspection.calibration import decide
+from inspection.regions import outline
 
 SMALL = {"patch_size": 32, "stride": 16, "crop_size": 32, "batch_size": 4}
 CONFIG = ClusteredConfig("simple", **SMALL, steps=120, dec_steps=40, kmeans_vectors=640)
@@ -57,6 +59,10 @@ def test_finds_a_defect_in_the_middle_and_on_the_border(trained, corner):
     row, column = np.unravel_index(flawed.anomaly_map.argmax(), (48, 56))
     assert top <= row < top + 8
     assert left <= column < left + 8
+    between = float(good.image + flawed.image) / 2
+    regions = [outline(x, (48, 56), Thresholds(between, 0)) for x in (good, flawed)]
+    assert not regions[0].any()
+    assert regions[1][top : top + 8, left : left + 8].sum() > 0.4 * regions[1].sum() > 0
 
 
 @pytest.mark.parametrize("turns", range(4))
@@ -69,15 +75,40 @@ def test_a_defect_two_pixels_deep_is_found_on_every_edge(trained, turns):
 
 def test_the_clustering_loss_tightens_clusters_more_than_plain_steps_do(trained):
     def mean_top_share(state):
-        _, latents = CONFIG.network(1).apply(state.variables, np.stack(IMAGES), train=False)
-        shares = dec.log_assignments(latents.reshape(-1, 10), state.centres, alpha=1.0)
-        return jax.numpy.exp(shares.max(axis=1)).mean()
+        return np.mean([clusters(CONFIG, state.model, x).shares.max(axis=1) for x in IMAGES])
 
     _, (first, clustered) = trained
-    _, (same_first, control) = train(dataclasses.replace(CONFIG, dec_scale=1e-9))
+    _, (same_first, control) = train(dataclasses.replace(CONFIG, dec_scale=0.0))
     jax.tree.map(np.testing.assert_array_equal, first, same_first)
-    assert jax.jit(mean_top_share)(clustered) > jax.jit(mean_top_share)(control)
-    assert not np.allclose(clustered.centres, control.centres)
+    assert mean_top_share(clustered) > mean_top_share(control)
+    assert not np.allclose(clustered.model.centres, control.model.centres)
+
+
+def test_the_target_is_renewed_at_its_interval(monkeypatch):
+    teachers = []
+
+    def step(state, *arguments, **settings):
+        teachers.append(state.teacher and float(state.teacher.centres[0, 0]))
+        return state._replace(model=state.model._replace(centres=state.model.centres + 1)), {}
+
+    monkeypatch.setattr(training, "train_step", step)
+    train(dataclasses.replace(CONFIG, steps=1, dec_steps=7, target_interval=3))
+    assert teachers[0] is None
+    np.testing.assert_allclose(np.array(teachers[1:]) - teachers[1], [0, 0, 0, 3, 3, 3, 6], 1e-5)
+
+
+@pytest.mark.parametrize(("rim", "smoothing"), [(3, 0), (0, 2.0)])
+def test_a_patchs_segments_lie_above_its_third_and_fourth_thresholds(rim, smoothing):
+    patch, other = np.random.default_rng(0).random((2, 32, 32, 1), np.float32)
+    rebuilt = patch + other * np.linspace(0, 1, 32, dtype=np.float32)[:, None]
+    found = jax.jit(lambda: compare(patch, rebuilt, rim=rim, smoothing=smoothing))()
+    thresholds, (anomaly_map, difference, _), segments = jax.device_get(found)
+    blurred = ndimage.gaussian_filter(255 * difference, smoothing, mode="mirror", truncate=3.5)
+    np.testing.assert_allclose(anomaly_map, blurred, atol=1e-2)
+    inside = np.pad(np.ones((32 - 2 * rim,) * 2, bool), rim)
+    for segment, threshold in zip(segments, thresholds[::-1], strict=False):
+        is_above = inside & (anomaly_map.round() > threshold)
+        np.testing.assert_array_equal(segment, np.where(is_above, thresholds[3], -np.inf))
 
 
 @pytest.mark.parametrize(("architecture", "loss"), [("simple", "ssim"), ("inception", "mse")])
@@ -90,11 +121,13 @@ def test_a_step_reports_the_chosen_loss_and_trains_every_layer(architecture, los
     expected = (
         (output - crops) ** 2 if loss == "mse" else jax.vmap(dissimilarity_map)(output, crops)
     )
-    state = training.train_state(variables, np.zeros((40, 10), np.float32))
+    state = training.train_state(training.Model(variables, np.zeros((40, 10), np.float32)))
     schedule = training.Schedule(steps=10, learning_rate=1e-2)
     state, losses = training.train_step(state, crops, 0, schedule, network=network, loss=loss)
     assert float(losses["loss"]) == pytest.approx(float(expected.mean()), rel=1e-3)
-    changed = jax.tree.map(lambda a, b: (a != np.asarray(b)).any(), variables, state.variables)
+    changed = jax.tree.map(
+        lambda a, b: (a != np.asarray(b)).any(), variables, state.model.variables
+    )
     assert all(jax.tree.leaves(changed))
 
 
@@ -103,7 +136,7 @@ def stage_settings(config):
 
     def loop(stage):
         settings.append((stage.name, stage.settings, stage.steps))
-        return training.TrainState({}, None, None)
+        return training.TrainState(training.Model({}, None), None)
 
     training.fit(config, IMAGES, KEY, loop)
     return settings
@@ -112,10 +145,11 @@ def stage_settings(config):
 @pytest.mark.parametrize("name", [field.name for field in dataclasses.fields(ClusteredConfig)])
 def test_each_training_setting_is_in_its_stages_cache_key(name):
     base = ClusteredConfig("simple")
-    other = {"architecture": "inception", "loss": "mse"}.get(name) or getattr(base, name) * 2
+    others = {"architecture": "inception", "loss": "mse", "augmentation": "flips", "smoothing": 1}
+    other = others.get(name) or getattr(base, name) * 2
     before, after = stage_settings(base), stage_settings(dataclasses.replace(base, **{name: other}))
-    # The shell keys on the scale that `working_size` gives; the other two only affect scoring.
-    trains = name not in ("working_size", "patch_size", "stride")
+    # The shell keys on the scale that `working_size` gives; the others only affect scoring.
+    trains = name not in ("working_size", "patch_size", "stride", "rim", "smoothing")
     in_first_stage = hasattr(AutoencoderConfig("simple"), name)
     assert (before != after) == trains
     assert (before[0] != after[0]) == (trains and in_first_stage)
@@ -130,7 +164,7 @@ def test_a_plain_model_is_the_first_stage_of_a_clustered_one():
 def test_a_reconstruction_with_nan_gives_no_score(trained):
     reconstruction = stripes(0)
     reconstruction[5, 5] = np.nan
-    assert np.isnan(score_patch(stripes(0), reconstruction)[0])
+    assert np.isnan(compare(stripes(0, 32, 32), reconstruction[:32, :32], rim=3, smoothing=0)[0][3])
     assert np.isnan(score(CONFIG, trained[0], reconstruction).image)
 
 
@@ -157,6 +191,8 @@ def test_inspection_is_one_program_without_host_callbacks(trained, platform):
         {"stride": 129},
         {"patch_size": 512},
         {"clusters": 200_000},
+        {"rim": 64},
+        {"smoothing": -1.0},
     ],
 )
 def test_impossible_settings_are_named(settings):

@@ -9,6 +9,11 @@ VECTORS = generator.normal(size=(30, 4)).astype(np.float32)
 CENTRES = generator.normal(size=(5, 4)).astype(np.float32)
 
 
+def loss(vectors, centres, alpha=1.0):
+    log_shares = dec.log_assignments(vectors, centres, alpha=alpha)
+    return dec.clustering_loss(log_shares, target_source=log_shares)
+
+
 def equations_4_and_5(alpha):
     kernel = np.array([[1 + np.sum((z - m) ** 2) / alpha for m in CENTRES] for z in VECTORS])
     source = kernel ** (-(alpha + 1) / 2)
@@ -21,23 +26,27 @@ def equations_4_and_5(alpha):
 def test_loss_follows_the_papers_equations(alpha):
     source, target = equations_4_and_5(alpha)
     expected = (target * np.log(target / source)).sum(axis=1)
-    np.testing.assert_allclose(
-        dec.clustering_loss(VECTORS, CENTRES, alpha=alpha), expected, atol=1e-5
-    )
+    np.testing.assert_allclose(loss(VECTORS, CENTRES, alpha), expected, atol=1e-5)
+
+
+def test_the_target_may_come_from_other_assignments():
+    (source, _), (earlier, target) = equations_4_and_5(1), equations_4_and_5(3)
+    found = dec.clustering_loss(np.log(source), target_source=np.log(earlier))
+    np.testing.assert_allclose(found, (target * np.log(target / source)).sum(axis=1), atol=1e-5)
 
 
 def test_gradients_hold_the_target_constant():
     source, target = equations_4_and_5(alpha=1)
     offsets = VECTORS[:, None] - CENTRES
     pulls = 2 * ((target - source) / (1 + (offsets**2).sum(axis=-1)))[..., None] * offsets
-    total = jax.grad(lambda z, m: dec.clustering_loss(z, m, alpha=1.0).sum(), argnums=(0, 1))
+    total = jax.grad(lambda z, m: loss(z, m).sum(), argnums=(0, 1))
     by_vector, by_centre = jax.jit(total)(VECTORS, CENTRES)
     np.testing.assert_allclose(by_vector, pulls.sum(axis=1), atol=1e-5)
     np.testing.assert_allclose(by_centre, -pulls.sum(axis=0), atol=1e-5)
 
 
 def test_gradient_is_finite_on_a_centre():
-    total = jax.grad(lambda z: dec.clustering_loss(z, CENTRES, alpha=1.0).sum())
+    total = jax.grad(lambda z: loss(z, CENTRES).sum())
     assert np.isfinite(jax.jit(total)(CENTRES)).all()
 
 

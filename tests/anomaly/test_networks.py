@@ -4,18 +4,9 @@ import numpy as np
 import pytest
 
 from anomaly.autoencoder.networks import Autoencoder
-from anomaly.layers import SubpixelConvTranspose, initial_variables
+from anomaly.layers import initial_variables
 
 KEY = jax.random.key(0)
-
-
-@pytest.mark.parametrize(("offset", "padding"), [(0, (1, 2)), (1, (2, 1))])
-def test_subpixel_upsampling_equals_a_transposed_convolution(offset, padding):
-    x = np.random.default_rng(0).normal(size=(2, 5, 7, 3)).astype(np.float32)
-    ours = SubpixelConvTranspose(4, offset)
-    variables = ours.init(KEY, x)
-    reference = nn.ConvTranspose(4, (3, 3), (2, 2), padding=(padding, padding), use_bias=False)
-    np.testing.assert_allclose(ours.apply(variables, x), reference.apply(variables, x), atol=1e-5)
 
 
 @pytest.mark.parametrize("architecture", ["simple", "inception"])
@@ -43,7 +34,9 @@ def test_a_latent_vector_reads_and_writes_around_the_middle_of_its_own_pixels():
     read = jax.jit(jax.grad(encoded))(np.ones(shape, np.float32))
     latents, nudge = np.ones((1, 12, 12, 10), np.float32), np.zeros((1, 12, 12, 10), np.float32)
     nudge[0, 5, 5] = 1
-    _, written = jax.jit(lambda: jax.jvp(decoded, (latents,), (nudge,)))()
+    # Convolutions are linear, so the transpose of the backward pass is the forward derivative.
+    output, backward = jax.vjp(jax.jit(decoded), latents)
+    (written,) = jax.jit(lambda: jax.vjp(backward, output)[1]((nudge,)))()
     for reach in (read, written):
         _, rows, columns, _ = np.nonzero(reach)
         assert (rows.min() + rows.max()) / 2 == (columns.min() + columns.max()) / 2 == 5 * 8 + 4

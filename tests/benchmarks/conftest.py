@@ -1,34 +1,72 @@
 import csv
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 import pytest
 
 from benchmarks import harness
-from benchmarks.mvtec_table14 import TABLE
-from data_pipelines.method import Scores
+from benchmarks.tables import TABLES
+from benchmarks.tables.accuracy import TABLE_14
+from data_pipelines.method import Clusters, Reconstruction, Scores, Thresholds
+from data_pipelines.patches import patch_origins
 from inspection.registry import METHODS
+from inspection.training_loop import TrainingLoop
+
+
+def score_by_brightness(config, state, image):
+    """The map is the image, from 0 to 255, and a patch scores as its brightest pixel."""
+    levels, size = jnp.round(255 * image[..., 0]), config.patch_size
+    origins = patch_origins(*levels.shape, size=size, stride=config.stride)
+    patches = [[levels[y : y + size, x : x + size].max() for y, x in row] for row in origins]
+    scores = Scores.of_patches(jnp.array(patches), levels)
+    return scores._replace(reconstruction=Reconstruction(0 * image, image[..., 0]))
+
+
+SCORE = jax.jit(score_by_brightness, static_argnums=0)
 
 
 @pytest.fixture
 def fits(monkeypatch):
-    """Makes every method score an image by its brightest pixel. Lists each fit's arguments."""
+    """Makes every method score by brightness. Lists the arguments of each real fit."""
     calls = []
 
     def fit(config, images, key, loop):
-        calls.append((config, list(images)))
+        if isinstance(loop, TrainingLoop):
+            calls.append((config, list(images)))
 
     def score(config, state, image):
-        return Scores.of_patches(jnp.round(255 * image.max()).reshape(1, 1), 255 * image[..., 0])
+        geometry = dataclasses.replace(
+            METHODS["sae"].budgets["quick"], patch_size=config.patch_size, stride=config.stride
+        )
+        return SCORE(geometry, state, image)
+
+    def clusters(config, state, image):
+        return Clusters(image[:20, :3, 0], jnp.eye(config.clusters)[jnp.arange(20) % 3])
 
     for name, method in METHODS.items():
-        monkeypatch.setitem(METHODS, name, dataclasses.replace(method, fit=fit, score=score))
+        stand_in = dataclasses.replace(
+            method,
+            fit=fit,
+            score=score,
+            clusters=method.clusters and clusters,
+            fixed_thresholds=method.fixed_thresholds and Thresholds(65.0, 60.0),
+        )
+        monkeypatch.setitem(METHODS, name, stand_in)
     return calls
 
 
 @pytest.fixture
 def table14():
-    return lambda *arguments: harness.main([TABLE], [str(argument) for argument in arguments])
+    """The main job, with one seed for every row."""
+    rows = tuple(dataclasses.replace(row, seeds={}) for row in TABLE_14.rows)
+    table = dataclasses.replace(TABLE_14, rows=rows)
+    return lambda *arguments: harness.main([table], [str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def benchmarks():
+    return lambda arguments: harness.main(TABLES, arguments.split())
 
 
 @pytest.fixture

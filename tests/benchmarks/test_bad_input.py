@@ -17,7 +17,7 @@ def snapshot():
 def refused(table14, write_category, fits, capfd):
     """After one good run, checks that the given arguments are refused with the given words."""
     write_category(GRID)
-    assert table14("--data_dir", "data") == 0
+    assert table14("--data_dir", "data", "--methods", "sae", "--output_dir", "results") == 0
 
     def check(arguments, words):
         before = snapshot()

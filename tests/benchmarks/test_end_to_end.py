@@ -41,7 +41,9 @@ def test_a_killed_run_resumes_to_the_same_scores(table14, rows, capsys):
     assert not list(Path("killed").glob("*.csv"))
 
     assert table14(*arguments("killed")) == 0
-    progress = capsys.readouterr().err
+    messages, progress = capsys.readouterr()
+    assert "1 of 2 runs are cached" in messages
+    assert "The rest will take" in messages
     assert f" {done}/60 " in progress
     assert " 0/60 " not in progress
     assert table14(*arguments("unbroken")) == 0
@@ -57,7 +59,10 @@ def test_a_killed_run_resumes_to_the_same_scores(table14, rows, capsys):
 def test_the_package_lists_its_tables():
     command = [sys.executable, "-m", "benchmarks", "--list"]
     assert subprocess.check_output(command, env=os.environ | ENVIRONMENT, text=True).split() == [
-        "mvtec_table14"
+        *("nanofiber_table1", "carpet_table2", "grid_table3", "sae_table4", "iae_table5"),
+        *("weights_table6", "thresholds_table7", "nanofiber_table8", "carpet_table9"),
+        *("grid_table10", "nanofiber_table11", "carpet_table12", "grid_table13"),
+        *("mvtec_table14", "mvtec_table15", "gap_experiments"),
     ]
 
 

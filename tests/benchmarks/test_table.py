@@ -74,7 +74,7 @@ def test_training_sees_neither_calibration_nor_test_images(grid, table14, rows, 
     assert len(kept_out) == 10 + 7
     rest = [path for path in grid.glob("train/*/*") if str(path.relative_to(grid)) not in kept_out]
     expected = {read_pixels(path).tobytes() for path in rest}
-    assert len(fits) == 4
+    assert len(fits) == 5
     for _, images in fits:
         assert {np.rint(image * 255).astype("B").tobytes() for image in images} == expected
 
@@ -93,20 +93,22 @@ def test_only_runs_whose_inputs_changed_are_made_again(
         assert table14("--data_dir", "data", *arguments) == 0
         return len(fits)
 
-    assert new_fits() == 4
+    assert new_fits() == 5
     first = CSV.read_bytes()
     assert new_fits() == 0
     assert CSV.read_bytes() == first
     assert new_fits("--set", "clusters=20") == 2
     assert new_fits("--seeds", "0,7", "--methods", "iae") == 1
-    for path in Path("user-cache").rglob("runs/*.json"):
-        path.write_text("{")
-    assert new_fits() == 4
-    for level, file in enumerate(["test/good/000.png", "train/good/000.png"]):
+    for path in Path("user-cache").rglob("runs/*"):
+        path.write_bytes(path.read_bytes()[:-9])
+    assert new_fits() == 5
+    for level, file in enumerate(
+        ["test/good/000.png", "train/good/000.png", "ground_truth/cut/000_mask.png"]
+    ):
         write_image(grid / file, np.full((128, 128), level, np.uint8))
-        assert new_fits() == 4
+        assert new_fits("--methods", "sae") == 1
     monkeypatch.setitem(library_versions(), "jax", "next")
-    assert new_fits() == 4
+    assert new_fits("--methods", "sae") == 1
 
 
 def test_a_narrowed_run_leaves_the_main_table_alone(grid, table14, rows):
@@ -119,6 +121,7 @@ def test_a_narrowed_run_leaves_the_main_table_alone(grid, table14, rows):
 def test_a_category_outside_the_paper_with_few_images(table14, write_category, rows):
     assert table14("--data_dir", write_category(Path("widget")), "--output_dir", "results") == 0
     assert not rows(CSV, protocol="paper")
+    assert {cell["method"] for cell in rows(CSV, protocol="fixed")} == {"repair"}
     calibrated = {(c["value"], c["note"][:14]) for c in rows(CSV, protocol="calibrated")}
     assert calibrated == {("", "too few images")}
     assert rows(CSV, metric="image_auroc")[0]["value"] == "1"
@@ -133,7 +136,8 @@ def test_all_means_every_mvtec_category(grid, table14, rows):
 def test_nanofiber_with_its_one_good_test_image(table14, write_nanotwice, rows, fits):
     assert table14("--data_dir", write_nanotwice(Path("n")), "--output_dir", "results") == 0
     assert rows(CSV, metric="defect_accuracy", protocol="paper")[0]["thresholds"] == "90"
-    assert fits[0][0].stride == 32
+    assert (fits[0][0].stride, fits[0][0].augmentation) == (32, "flips")
+    assert fits[-1][0] == METHODS["repair"].budgets["standard"]
 
 
 def test_without_data_the_demo_runs_and_is_kept_apart(table14, rows, capsys, monkeypatch):

@@ -25,7 +25,7 @@ def test_finds_a_category_from_any_level(tmp_path, write_category, load, data_di
     write_category(tmp_path / "data/mvtec/grid")
     category = load(tmp_path / data_dir, "grid")
     assert (category.census.train, category.census.good, category.census.defective) == (5, 3, 4)
-    assert [sample.mask and sample.mask.name for sample in category.test][2:5] == [
+    assert [sample.mask and sample.mask.path.name for sample in category.test][2:5] == [
         None,
         "000_mask.png",
         "001_mask.png",
@@ -56,7 +56,7 @@ def test_nanotwice_from_a_folder_or_its_archive(tmp_path, write_nanotwice, pack,
     category = load(write_nanotwice(tmp_path / "Data"), "nanofiber")
     assert [image.path.name for image in category.train] == ["N0.tif", "N1.tif", "N2.tif", "N3.tif"]
     assert [sample.kind for sample in category.test] == ["good", "defect", "defect"]
-    assert category.test[2].mask.name == "A1_gt.png"
+    assert category.test[2].mask.path.name == "A1_gt.png"
     pack(tmp_path / "Data", tmp_path / "data/nanotwice/dfg05er_Data.zip")
     assert contents(load(tmp_path / "data", "nanofiber")) == contents(category)
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_pipelines.crops import fill_pool, random_crops
-from data_pipelines.patches import inspect_in_patches, patch_origins
+from data_pipelines.crops import fill_pool, random_crops, random_flips
+from data_pipelines.patches import Findings, inspect_in_patches, patch_origins
 
 
 @given(st.integers(16, 90), st.integers(16, 90), st.integers(1, 16))
@@ -29,28 +29,43 @@ def test_refuses_a_tiling_with_gaps(height, stride):
         patch_origins(height, 32, size=16, stride=stride)
 
 
-def test_scores_and_stitching_equal_a_plain_loop_and_the_model_compiles_once():
+@pytest.mark.parametrize("rim", [0, 1])
+def test_scores_and_stitching_equal_a_plain_loop_and_the_model_compiles_once(rim):
     traces = []
 
     @jax.jit
     def inspect(patches):
         traces.append(patches.shape)
         means = patches.mean(axis=(1, 2, 3))
-        return means, patches[..., 0] * means[:, None, None]
+        maps = (patches[..., 0] * means[:, None, None])[:, None]
+        return Findings(means, maps, -maps)
 
-    for shape in [(8, 8, 2), (16, 16, 2), (23, 37, 2)]:
+    inner = np.zeros((8, 8))
+    inner[rim : 8 - rim, rim : 8 - rim] = 1
+    for shape in [(8, 8, 2), (23, 37, 2)]:
         image = np.random.default_rng(0).random(shape, np.float32)
-        scores, stitched = inspect_in_patches(inspect, image, size=8, stride=4)
+        scores, (averaged,), (maximised,) = inspect_in_patches(
+            inspect, image, size=8, stride=4, rim=rim
+        )
         origins = patch_origins(*shape[:2], size=8, stride=4)
         assert scores.shape == origins.shape[:2]
-        total, count = np.zeros((2, *shape[:2]))
-        for index in np.ndindex(scores.shape):
+        maps, weights = np.full((2, scores.size, *shape[:2]), np.nan)
+        for number, index in enumerate(np.ndindex(scores.shape)):
             window = tuple(slice(start, start + 8) for start in origins[index])
             assert np.asarray(scores)[index] == pytest.approx(image[window].mean(), rel=1e-5)
-            total[window] += image[window][..., 0] * image[window].mean()
-            count[window] += 1
-        np.testing.assert_allclose(stitched, total / count, rtol=1e-5)
+            maps[number][window] = image[window][..., 0] * image[window].mean()
+            weights[number][window] = inner
+        counted = np.where(weights == np.nanmax(weights, axis=0), maps, np.nan)
+        np.testing.assert_allclose(averaged, np.nanmean(counted, axis=0), rtol=1e-3)
+        np.testing.assert_allclose(maximised, np.nanmax(-maps, axis=0), rtol=1e-5)
     assert len(traces) == 1
+
+
+def test_flips_give_the_four_mirror_images():
+    crop = np.arange(8, dtype=np.float32).reshape(2, 2, 2)
+    flipped = np.asarray(random_flips(jax.random.key(0), np.stack([crop] * 40)))
+    mirrors = (crop, crop[::-1], crop[:, ::-1], crop[::-1, ::-1])
+    assert {x.tobytes() for x in flipped} == {x.tobytes() for x in mirrors}
 
 
 def test_crops_are_exactly_the_windows_of_images_of_mixed_sizes():

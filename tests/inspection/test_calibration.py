@@ -18,13 +18,13 @@ def images(digests):
     [(9, 9, 0.1), (48, 48, 1 / 49), (99, 99, 0.01), (198, 198, 0.01), (199, 198, 0.01)],
 )
 def test_threshold_is_the_conformal_rank(n, rank, rate):
-    assert calibrate(list(range(n, 0, -1))) == (rank, rate)
+    assert calibrate(list(range(n, 0, -1)), [1, 2, 90]) == ((rank, 2), rate)
 
 
 @given(st.lists(st.integers(0, 255), min_size=10, max_size=320))
 def test_leaving_out_each_score_in_turn_keeps_the_promised_rate(scores):
-    calibrations = [calibrate(scores[:i] + scores[i + 1 :]) for i in range(len(scores))]
-    alarms = [score > c.threshold for score, c in zip(scores, calibrations, strict=True)]
+    calibrations = [calibrate(scores[:i] + scores[i + 1 :], [0]) for i in range(len(scores))]
+    alarms = [score > c.thresholds.image for score, c in zip(scores, calibrations, strict=True)]
     assert np.mean(alarms) <= calibrations[0].false_alarm_rate + 1e-12
 
 
@@ -33,7 +33,7 @@ def test_leaving_out_each_score_in_turn_keeps_the_promised_rate(scores):
 )
 def test_the_stated_number_of_images_is_the_least_that_calibrates(count, enough):
     _, held = hold_out(images(range(count)), seed=0)
-    assert (calibrate([0.0] * len(held)) is not None) == enough
+    assert (calibrate([0.0] * len(held), [0]) is not None) == enough
 
 
 @given(st.lists(st.integers(0, 60), min_size=1, max_size=100), st.integers(0, 2**32 - 1))

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from data_pipelines.images import survey
-from data_pipelines.method import Method, Scores, Stage
+from data_pipelines.method import Method, Scores
+from data_pipelines.stages import Stage
 from inspection import detector, fingerprints
 from inspection.calibration import Verdict
 
@@ -15,6 +16,7 @@ from inspection.calibration import Verdict
 class Config:
     working_size: int = 8
     patch_size: int = 2
+    stride: int = 2
 
 
 @pytest.fixture
@@ -47,7 +49,9 @@ def fit(write_image):
 def test_verdicts_follow_the_held_out_scores(fit):
     fitted, _ = fit()
     highest = max(int(path.stem) for path in fitted.held_out)
-    assert fitted.calibration == pytest.approx((highest / 255, 1 / 11))
+    median = np.median([int(path.stem) for path in fitted.held_out])
+    assert fitted.calibration.thresholds == pytest.approx((highest / 255, median / 255))
+    assert fitted.calibration.false_alarm_rate == 1 / 11
     verdicts = [fitted.predict(np.full((8, 8, 1), highest + i, np.uint8)).verdict for i in (0, 1)]
     assert verdicts == [Verdict.GOOD, Verdict.DEFECTIVE]
 

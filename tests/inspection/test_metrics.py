@@ -48,3 +48,35 @@ def test_mean_has_students_interval():
     expected = stats.ttest_1samp(values.mean(axis=0), 0).confidence_interval()
     assert (estimate.low, estimate.high) == pytest.approx(tuple(expected))
     assert metrics.mean(values[:, :1]).low is None
+
+
+def test_patches_that_always_agree_count_as_one_each_image():
+    correct = np.array([[True] * 14 + [False] * 6])
+    ours, by_image = metrics.patch_accuracy(9 * correct, np.full(20, 9)), metrics.accuracy(correct)
+    assert (ours.value, ours.n) == (0.7, 180)
+    assert (ours.low, ours.high) == pytest.approx((by_image.low, by_image.high))
+
+
+def test_the_patch_interval_covers_the_true_rate_when_images_differ():
+    generator = np.random.default_rng(0)
+    covered = []
+    for _ in range(200):
+        patches = generator.integers(1, 30, 25)
+        right = generator.binomial(patches, generator.beta(1.6, 0.4, 25))
+        estimate = metrics.patch_accuracy(right[None], patches)
+        covered.append(estimate.low <= 0.8 <= estimate.high)
+    assert 0.9 <= np.mean(covered) < 1
+
+
+def test_the_bootstrap_agrees_with_scipys():
+    values = np.random.default_rng(0).random(60)
+    amounts = np.stack([values, np.ones(60)], axis=-1)
+    ours = metrics.resampled(lambda sums: sums[:, 0] / sums[:, 1], [amounts], np.zeros(60))
+    interval = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
+    assert ours.value == pytest.approx(values.mean())
+    assert (ours.low, ours.high) == pytest.approx(tuple(interval), abs=0.01)
+
+
+def test_a_group_of_one_image_gives_no_interval():
+    ours = metrics.resampled(lambda sums: sums, [np.arange(3.0)], np.array([0, 1, 1]))
+    assert (ours.value, ours.low, ours.high) == (3, None, None)

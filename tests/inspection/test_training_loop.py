@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import time
 
@@ -6,7 +7,7 @@ import jax.numpy as jnp
 import pytest
 
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Stage
+from data_pipelines.stages import Stage
 from inspection import training_loop
 from inspection.stopwatch import Stopwatch, covered_seconds
 from inspection.training_loop import TrainingLoop
@@ -32,15 +33,25 @@ def test_resumes_from_the_last_checkpoint(new_loop, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         new_loop()(counting_stage([], stop_at=14))
     taken = []
-    assert new_loop()(counting_stage(taken))["sum"] == sum(range(25))
+    loop = new_loop()
+    assert loop(counting_stage(taken, loss=2.0))["sum"] == sum(range(25))
     assert taken == list(range(10, 25))
+    curve = [(point["step"], point["loss"]) for point in loop.curves["count"]]
+    assert curve == [(10, 0), (20, 2), (25, 2)]
+
+
+def test_restoring_skips_a_slow_start(new_loop):
+    stage = counting_stage([])
+    new_loop()(stage)
+    restored = new_loop()(dataclasses.replace(stage, start=pytest.fail, blank=stage.start))
+    assert restored["sum"] == sum(range(25))
 
 
 def test_a_finished_stage_is_reused_with_its_timing(new_loop):
     first, second, taken = new_loop(), new_loop(), []
     assert first(counting_stage([])) == second(counting_stage(taken))
     assert taken == []
-    assert second.timing == first.timing
+    assert (second.timing, second.curves) == (first.timing, first.curves)
 
 
 def test_a_stage_is_not_reused_after_anything_before_it_changes(new_loop):

@@ -1,0 +1,46 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from data_pipelines.method import Scores, Segments, Thresholds
+from inspection.regions import hysteresis, outline
+
+
+def scores_of(anomaly_map, segments=None):
+    return Scores(anomaly_map.max(), None, anomaly_map.astype(np.float32), segments=segments)
+
+
+@given(st.integers(0, 1000))
+def test_hysteresis_equals_scipys_propagation(seed):
+    levels = np.random.default_rng(seed).random((20, 30))
+    core, extent = levels > 0.97, levels > 0.65
+    expected = ndimage.binary_propagation(core, np.ones((3, 3)), extent)
+    np.testing.assert_array_equal(hysteresis(core, extent), expected)
+
+
+@given(st.integers(0, 1000), st.floats(0.5, 4.5), st.floats(-1, 5), st.sampled_from([1, 1.3, 2, 4]))
+def test_an_image_has_a_region_exactly_when_it_is_defective(seed, threshold, pixel, scale):
+    scores = scores_of(np.random.default_rng(seed).normal(size=(20, 30)))
+    shape = (round(20 * scale), round(30 * scale))
+    found = outline(scores, shape, Thresholds(threshold, pixel))
+    assert found.shape == shape
+    assert found.any() == (scores.image > threshold)
+
+
+def test_a_strong_and_a_faint_defect_of_one_shape_get_one_outline():
+    bump = np.clip(1 - np.hypot(*np.indices((21, 21)) - 10) / 9.5, 0, None)
+    anomaly_map = np.hstack([20 * bump, np.zeros((21, 60)), 3 * bump, 1.5 * bump])
+    found = outline(scores_of(anomaly_map), anomaly_map.shape, Thresholds(image=2, pixel=0))
+    np.testing.assert_array_equal(found[:, :21], bump > 0.3)
+    np.testing.assert_array_equal(found[:, 81:102], bump > 0.3)
+    assert not found[:, 102:].any()
+
+
+def test_segments_count_only_in_defective_patches_and_around_a_core():
+    none = -np.inf
+    extent = np.array([[90, 90, none, 90, none, 70, 70]])
+    core = np.array([[none, 90, none, none, none, 70, none]])
+    scores = scores_of(np.zeros((1, 7)), Segments(core, extent, None))
+    found = outline(scores, (2, 14), Thresholds(80, 80))
+    np.testing.assert_array_equal(found, [[True] * 4 + [False] * 10] * 2)
