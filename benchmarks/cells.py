@@ -167,9 +167,6 @@ def _line_entries(plan: Plan, panel: Panel, line: Line, outcomes: Outcomes) -> I
     runs = runs_of(line, outcomes)
     blank = dataclasses.replace(described(line, plan, outcomes), protocol=protocol)
     blank = _with_thresholds(blank, runs)
-    title = line.title
-    if panel.best_only:
-        blank, title = dataclasses.replace(blank, variant="best"), METHODS[line.row.method].title
     for column in panel.columns:
         for subset, kind, heading in _subsets(plan, panel, column, line.dataset):
             is_half = not kind and subset != "all"
@@ -177,18 +174,25 @@ def _line_entries(plan: Plan, panel: Panel, line: Line, outcomes: Outcomes) -> I
             cell = dataclasses.replace(blank, metric=column.metric, subset=subset, paper=paper)
             cell = _measured(cell, line, runs, kind)
             if heading or cell.value is not None:
-                yield Entry(cell, panel, title, heading)
+                yield Entry(cell, panel, line.title, heading)
 
 
-def _best_lines(plan: Plan, metric: str, lines: Sequence[Line], outcomes: Outcomes) -> list[Line]:
-    def merit(line: Line) -> float:
-        cell = dataclasses.replace(described(line, plan, outcomes), metric=metric, subset="even")
-        value = _measured(cell, line, runs_of(line, outcomes), None).value
-        # A sweep with a gap has no best, so the gap is what is shown.
-        return np.inf if value is None else value
-
-    methods = dict.fromkeys(line.row.method for line in lines)
-    return [max((x for x in lines if x.row.method == name), key=merit) for name in methods]
+def _best_entries(
+    plan: Plan, panel: Panel, lines: Sequence[Line], outcomes: Outcomes
+) -> Iterator[Entry]:
+    """The entries of the best of one method's lines. A sweep with a gap has none: it shows why."""
+    merits = {}
+    for line in lines:
+        cell = described(line, plan, outcomes)
+        cell = dataclasses.replace(cell, metric=panel.best_only, subset="even")
+        merits[line] = _measured(cell, line, runs_of(line, outcomes), None)
+    gap = next((cell.note for cell in merits.values() if cell.note), "")
+    best = max(lines, key=lambda line: merits[line].value or 0)
+    for entry in _line_entries(plan, panel, best, outcomes):
+        cell = dataclasses.replace(entry.cell, variant="best")
+        if gap:
+            cell = dataclasses.replace(cell, value=None, n=None, seed_values=(), note=gap)
+        yield entry._replace(cell=cell, row=METHODS[best.row.method].title)
 
 
 def _quoted_entries(plan: Plan, panel: Panel, dataset: str, method: str) -> Iterator[Entry]:
@@ -209,11 +213,13 @@ def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
     for dataset in plan.data.names:
         lines = [line for line in plan.lines if line.dataset == dataset]
         for panel in plan.table.panels:
-            shown = (
-                _best_lines(plan, panel.best_only, lines, outcomes) if panel.best_only else lines
-            )
-            for line in shown:
-                entries += _line_entries(plan, panel, line, outcomes)
+            if panel.best_only:
+                for method in dict.fromkeys(line.row.method for line in lines):
+                    own = [line for line in lines if line.row.method == method]
+                    entries += _best_entries(plan, panel, own, outcomes)
+            else:
+                for line in lines:
+                    entries += _line_entries(plan, panel, line, outcomes)
             for method in plan.table.quoted:
                 entries += _quoted_entries(plan, panel, dataset, method)
     return entries

@@ -25,7 +25,7 @@ SCORES_SIGNATURE = "dataset,method,seed,split,file,kind,half,score,map_mean"
 
 def _text(value: object) -> str:
     if isinstance(value, tuple | list):
-        return " ".join(map(_text, value))
+        return _text(value[0] if len(value) == 1 else " ".join(map(_text, value)))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

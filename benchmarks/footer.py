@@ -10,7 +10,6 @@ from benchmarks.plan import Plan
 from data_pipelines.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.category import Category, Census
 from inspection.fingerprints import library_versions
-from inspection.registry import METHODS
 
 _SIZES_LISTED = 3
 
@@ -47,11 +46,14 @@ def _describe_data(category: Category, *, synthetic: bool) -> str:
     return text
 
 
-def _clustering_losses(plan: Plan) -> Iterator[str]:
-    for line in plan.lines:
-        if line.jobs and not line.variant and isinstance(config := line.config, ClusteredConfig):
-            ratio = f"{config.ssim_weight:g}:{config.dec_scale:g}"
-            yield f"{ratio} ({escape(line.dataset)}, {METHODS[line.row.method].title})"
+def _clustering_scale(plan: Plan) -> Iterator[str]:
+    configs = (line.config for line in plan.lines if line.jobs)
+    if first := next((config for config in configs if isinstance(config, ClusteredConfig)), None):
+        yield (
+            "The paper leaves the scale of its clustering loss open. Unless a row says otherwise, "
+            f"ours is {first.dec_scale:g} times the mean KL divergence of a latent vector, and "
+            "the loss ratio applies to that."
+        )
 
 
 def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
@@ -64,11 +66,7 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     yield from dict.fromkeys(OFFICIAL_CATEGORIES[name].terms for name in official)
     if not plan.jobs:
         return
-    if ratios := ", ".join(dict.fromkeys(_clustering_losses(plan))):
-        yield (
-            "The paper leaves the scale of its clustering loss open. Here the SSIM loss and the "
-            f"mean KL divergence of a latent vector are weighted {ratios}."
-        )
+    yield from _clustering_scale(plan)
     devices = "; ".join(dict.fromkeys(cell.device for cell in cells if cell.device))
     yield f"Budget `{plan.budget}`, on {devices}."
     versions = {"Python": platform.python_version()} | library_versions()

@@ -53,7 +53,7 @@ def _make_table(plan: Plan, outcomes: Outcomes, folder: Path, *, show: bool) -> 
     contents = _contents(plan, outcomes, folder)
     if show:
         print(str(contents[files.markdown]).removeprefix(markdown.SIGNATURE + "\n"))
-    if failures and files.cells.exists():
+    if failures and csv_format.has_values(files.cells):
         print(f"Kept the earlier {files.markdown}, since this table has failed cells")
     elif not plan.data.loaded and csv_format.has_values(files.cells):
         print(f"Kept the earlier {files.markdown}, since this table's data is absent")

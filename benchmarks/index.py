@@ -36,8 +36,8 @@ def _links(folder: Path, prefix: str) -> Iterator[str]:
         links = [f"[{title}]({quote(prefix + page.name)})"]
         for label, path in (("CSV", cells), ("scores", scores)):
             links += [f"[{label}]({quote(prefix + path.name)})"] * path.exists()
-        has_figures = any(line.startswith("|") and "**" in line for line in lines)
-        yield f"- {', '.join(links)}{'' if has_figures else ': not run'}"
+        was_run = any(line.startswith("|") and "**" in line for line in lines) or scores.exists()
+        yield f"- {', '.join(links)}{'' if was_run else ': not run'}"
 
 
 def _blocks(folder: Path) -> Iterator[str]:

@@ -30,7 +30,7 @@ def table_files(folder: Path, table_id: str) -> TableFiles:
 
 
 def is_signed(path: Path, signature: str) -> bool:
-    if not path.is_file():
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
         return signature.encode() in file.read(_HEADER_BYTES)

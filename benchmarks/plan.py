@@ -75,6 +75,14 @@ def _rows(table: Table, methods: Sequence[str]) -> tuple[Row, ...]:
     return tuple(declared.get(name, Row(name)) for name in METHODS if name in methods)
 
 
+def _usual_config(dataset: str, method: str, budget: str, settings: Mapping[str, object]) -> Config:
+    config = with_settings(METHODS[method].budgets[budget], published.settings(dataset, method))
+    # Methods differ in stride, so a user's smaller patch takes along any that it must.
+    if isinstance(size := settings.get("patch_size"), int) and 0 < size < config.stride:
+        settings = {"stride": size, **settings}
+    return with_settings(config, settings)
+
+
 def _line(
     dataset: str,
     row: Row,
@@ -84,10 +92,12 @@ def _line(
     seeds: tuple[int, ...],
 ) -> Line:
     method = METHODS[row.method]
-    usual = published.settings(dataset, row.method) | dict(settings)
-    base = with_settings(method.budgets[budget], usual)
-    changed = row.change(base) if row.change else {}
-    config = with_settings(base, changed)
+    try:
+        base = _usual_config(dataset, row.method, budget, settings)
+        changed = row.change(base) if row.change else {}
+        config = with_settings(base, changed)
+    except FlawbenchError as error:
+        raise FlawbenchError(f"for {row.method}, {error}") from None
     variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
     paper = published.threshold(dataset, row.method)
     constant = Thresholds(paper, paper) if paper else method.fixed_thresholds

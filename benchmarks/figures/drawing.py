@@ -24,6 +24,11 @@ STYLE: dict[Any, Any] = {
 }
 
 
+def printable(name: str) -> str:
+    """Matplotlib can't draw the stand-ins for a file name's undecodable bytes."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 class Subject(NamedTuple):
     """One category, and the first seed's run of each line."""
 
@@ -34,15 +39,18 @@ class Subject(NamedTuple):
     @property
     def title(self) -> str:
         seed = next(iter(self.runs)).seeds[0]
-        return f"{self.category.name}{' (synthetic)' * self.synthetic}, seed {seed}"
+        return f"{printable(self.category.name)}{' (synthetic)' * self.synthetic}, seed {seed}"
 
     @property
     def credit(self) -> str:
         """What must stand beside the category's images. Empty if they may not be passed on."""
         if self.synthetic:
             return "Synthetic images."
-        data_set = OFFICIAL_CATEGORIES.get(self.category.name)
-        return data_set.credit if data_set else ""
+        # A user's own folder may be called "wood" too, but won't hold the same test set.
+        official, census = self.category.official, self.category.census
+        if official and (official.good, official.defective) == (census.good, census.defective):
+            return OFFICIAL_CATEGORIES[self.category.name].credit
+        return ""
 
 
 class Drawn(NamedTuple):

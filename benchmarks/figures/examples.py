@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from benchmarks.evaluation import Run
-from benchmarks.figures.drawing import Drawn, Subject
+from benchmarks.figures.drawing import Drawn, Subject, printable
 from benchmarks.plan import Line
 
 # The paper's headline model and ours. Others are shown only where a table has neither.
@@ -53,8 +53,8 @@ def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
 def _label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
     """A row's text and its colour."""
     sample, score = subject.category.test[index], run.scores[index]
-    names = (textwrap.fill(name, 20, max_lines=2) for name in (sample.kind, sample.image.path.name))
-    text = "{}\n{}\nscore {:.3g}".format(*names, score)
+    names = (printable(sample.kind), printable(sample.image.path.name))
+    text = "\n".join([*(textwrap.fill(x, 20, max_lines=2) for x in names), f"score {score:.3g}"])
     if not run.thresholds:
         return text, "black"
     is_flagged = score > next(iter(run.thresholds.values()))[0]

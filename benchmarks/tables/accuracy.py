@@ -44,7 +44,8 @@ _PATCH_PANELS = (
             Column("defect", "patch_defect_accuracy", by_kind=True),
         ),
         "Good patches are those of the good images. A patch is defective when the true mask covers "
-        f"at least {LEAST_DEFECT_SHARE:.1%} of it. The paper does not give its rule.",
+        f"at least {LEAST_DEFECT_SHARE:.1%} of it. The paper does not give its rule. "
+        "`repair` works at its own size and stride, so its row counts other patches.",
     ),
     Panel("Without a threshold", "", "", (Column("patch AUROC", "patch_auroc"),)),
 )

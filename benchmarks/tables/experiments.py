@@ -22,9 +22,9 @@ def _short(method: str, label: str, change: Change) -> Row:
 
 
 def _ratios(method: str, title: str) -> tuple[Row, ...]:
-    # The paper's ratio comes first, so that it wins a tie.
+    # The usual ratio comes first, so that it wins a tie.
     return (
-        _short(method, f"{title}, the paper's ratio", lambda _: {}),
+        _short(method, f"{title}, the usual ratio", lambda _: {}),
         _short(method, f"{title}, a fifth of it", lambda c: {"ssim_weight": c.ssim_weight / 5}),
         _short(method, f"{title}, five times it", lambda c: {"ssim_weight": c.ssim_weight * 5}),
     )
@@ -39,7 +39,8 @@ TABLE_6 = Table(
         Panel(
             "Our best ratio",
             "The ratio below with the highest patch AUROC on the even test files. Where the "
-            "intervals below overlap, the choice is weak. The other tables use the paper's ratio.",
+            "intervals below overlap, the choice is weak. The usual ratio, which the other tables "
+            "use, is the paper's where it gives one.",
             "",
             (Column("ratio", "ssim_weight"),),
             best_only="patch_auroc",

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from benchmarks import published
+from benchmarks.cells import Cell
+from benchmarks.csv_format import cells_csv
 from benchmarks.tables import TABLES
 from inspection.registry import METHODS
 
@@ -154,12 +156,7 @@ def test_one_command_makes_every_table_from_shared_runs(
     links = re.findall(r"\]\(([^)]+)\)", index) + re.findall(r"`(figures/local/[^`]+)`", index)
     assert {RESULTS / link for link in [*links, "README.md"]} == set(RESULTS.rglob("*.*"))
     assert all(cv2.imread(path).std() > 10 for path in RESULTS.rglob("*.*g"))
-    pictures = sorted(
-        path.relative_to(RESULTS / "figures").as_posix() for path in RESULTS.rglob("*.jpg")
-    )
-    assert [name.removesuffix(".jpg").replace("mvtec_table15_", "") for name in pictures] == [
-        *("local/nanofiber_repair", "local/nanofiber_sae_dec", "grid_repair", "grid_sae_dec")
-    ]
+    assert len(list(RESULTS.glob("figures/local/*.jpg"))) == 4
     for table in TABLES:
         cells = rows(RESULTS / f"{table.id}.csv")
         assert all(
@@ -209,12 +206,37 @@ def test_a_users_own_readme_and_figures_are_never_replaced(carpet, benchmarks, c
     assert "roc.png was not written by flawbench" in capsys.readouterr().err
 
 
-def test_pictures_of_a_users_own_parts_stay_local_whatever_their_name(benchmarks, write_category):
-    write_category(Path("data/$\\frac$](x)部"), good=1, defective=1)
+@pytest.mark.parametrize("name", ["$\\frac$](x)部\udce9", "toothbrush"])
+def test_pictures_of_a_users_own_parts_stay_local_whatever_their_name(
+    benchmarks, write_category, name
+):
+    root = write_category(Path("data", name), good=1, defective=1)
+    (root / "test/good/000.png").rename(root / f"test/good/{name}.png")
     assert benchmarks(f"mvtec_table15 {ONE}") == 0
     (picture,) = RESULTS.rglob("*.jpg")
     assert picture.parent == RESULTS / "figures/local"
     assert re.fullmatch(r"[\w+.]+", picture.name, re.ASCII)
+
+
+def test_pictures_of_an_official_test_set_are_shown(benchmarks, write_category):
+    write_category(Path("data/toothbrush"), good=12, defective=30)
+    assert benchmarks(f"mvtec_table15 {ONE}") == 0
+    assert "](figures/mvtec_table15_toothbrush_sae.jpg)" in (RESULTS / "README.md").read_text()
+
+
+def test_empty_masks_give_no_best_ratio_and_no_regions(carpet, benchmarks, write_image, rows):
+    for mask in carpet.glob("ground_truth/*/*"):
+        write_image(mask, np.zeros((128, 256), np.uint8))
+    tables = "weights_table6 mvtec_table15 carpet_table9"
+    assert benchmarks(f"{tables} --data_dir data --methods sae_dec --output_dir results") == 0
+    cells = rows(RESULTS / "weights_table6.csv", dataset="carpet", variant="best")
+    cells += rows(RESULTS / "mvtec_table15.csv", dataset="carpet", method="sae_dec")
+    assert {(cell["value"], cell["note"][:9]) for cell in cells} == {("", "undefined")}
+
+
+def test_a_list_that_starts_with_a_minus_is_no_formula():
+    cell = Cell("a", "all", "b", "", "c", thresholds=(-1.5, -2.0), seed_values=(-3.0,))
+    assert ",-3,,'-1.5 -2," in cells_csv([cell])
 
 
 def test_a_table_without_the_chosen_methods_says_so(carpet, benchmarks, capsys):

@@ -55,7 +55,7 @@ def test_cells_follow_each_protocol(grid, table14, rows):
     assert "**75.0%** 3/4 (19-99)" in page
     assert "false-alarm rate: 9.1% for grid" in page
     assert "This is not the official set" in page
-    assert "weighted 80:5 (grid, SAE + DEC), 100:5 (grid, IAE + DEC)" in page
+    assert "5 times the mean KL divergence" in page
 
 
 def test_absent_data_and_quoted_methods_have_no_value(grid, table14, rows):
@@ -83,6 +83,11 @@ def test_the_users_settings_override_the_papers(grid, table14, fits):
     table14("--data_dir", "data", "--methods", "sae_dec,iae_dec")
     table14("--data_dir", "data", "--methods", "sae,iae_dec", "--set", "ssim_weight=7")
     assert [getattr(config, "ssim_weight", None) for config, _ in fits] == [80, 100, None, 7]
+
+
+def test_a_small_patch_size_suits_every_method(grid, table14, fits):
+    assert table14("--data_dir", "data", "--set", "patch_size=64") == 0
+    assert {config.stride for config, _ in fits} == {64}
 
 
 def test_only_runs_whose_inputs_changed_are_made_again(
