@@ -1,7 +1,10 @@
 """Inspection: reconstruct each patch, take the SSIM difference, and split it by Otsu's method."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
@@ -17,6 +20,9 @@ from data_pipelines.method import Clusters, Reconstruction, Scores, Segments
 from data_pipelines.patches import Findings, inside_rim, inspect_in_patches
 
 _THRESHOLD_COUNT = 4
+# In training, a batch's own statistics tame a rare spike in a channel. With stored statistics it
+# grows from layer to layer and ruins a good patch, so inspection caps activations as ReLU6 does.
+_CAP = 6.0
 
 
 def compare(patch: jax.Array, reconstruction: jax.Array, *, rim: int, smoothing: float) -> Findings:
@@ -35,9 +41,15 @@ def compare(patch: jax.Array, reconstruction: jax.Array, *, rim: int, smoothing:
     return Findings(thresholds, planes, jnp.where(segments, fourth, -jnp.inf))
 
 
+def _capped(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+    output = call(*args, **kwargs)
+    return jnp.minimum(output, _CAP) if isinstance(context.module, nn.BatchNorm) else output
+
+
 @functools.partial(jax.jit, static_argnames="network")
-def _reconstruct(network: Autoencoder, variables: Variables, patches: jax.Array) -> jax.Array:
-    return network.bind(variables)(patches, train=False)[0]
+def reconstruct(network: Autoencoder, variables: Variables, patches: jax.Array) -> jax.Array:
+    with nn.intercept_methods(_capped):
+        return network.bind(variables)(patches, train=False)[0]
 
 
 @functools.partial(jax.jit, static_argnames=("rim", "smoothing"))
@@ -62,7 +74,7 @@ def score(config: AutoencoderConfig, model: Model, image: jax.Array) -> Scores:
     """Scores one image. Its anomaly map is the stitched difference image, from 0 to 255."""
 
     def inspect(patches: jax.Array) -> Findings:
-        reconstructions = _reconstruct(config.network(image.shape[-1]), model.variables, patches)
+        reconstructions = reconstruct(config.network(image.shape[-1]), model.variables, patches)
         return _compare_all(patches, reconstructions, config.rim, config.smoothing)
 
     return _scores(

@@ -17,7 +17,8 @@ _LOSSES = {
     "kl": "Clustering loss (KL)",
     "mask": "Mask loss (cross-entropy)",
 }
-_SMOOTHED_POINTS = 9
+# A curve is averaged over this share of its stage.
+_SMOOTHING = 0.05
 _CORNER = 0.2
 
 
@@ -40,12 +41,13 @@ def _roc(subject: Subject, unit: str, scores: Callable[[Run, int], np.ndarray]) 
             if "constant" in run.thresholds:
                 flagged = values > run.thresholds["constant"][0]
                 axes.plot(flagged[~labels].mean(), flagged[labels].mean(), f"C{number}o", mec="w")
+    units = "patches" if unit == "patch" else "images"
     good = sum(not sample.defective for sample in test)
     whole.legend(title="AUROC", loc="lower right")
-    whole.set(title="Dots mark the fixed thresholds", ylabel=f"Defective {unit}s found")
+    whole.set(title="Dots mark the fixed thresholds", ylabel=f"Defective {units} found")
     corner.set(title="The top left corner", xlim=(-0.005, _CORNER), ylim=(1 - _CORNER, 1.005))
     for axes in (whole, corner):
-        axes.set_xlabel(f"Good {unit}s flagged ({good} good {'image' if good == 1 else 'images'})")
+        axes.set_xlabel(f"Good {units} flagged ({good} good {'image' if good == 1 else 'images'})")
     figure.suptitle(f"{unit.capitalize()} ROC curves: {subject.title}")
     yield Drawn("roc", f"{unit.capitalize()} ROC curves", figure)
 
@@ -68,7 +70,8 @@ def _series(run: Run, loss: str) -> np.ndarray:
     for curve in run.curves.values():
         # Before the clustering stage, the clustering loss is reported but means nothing.
         if loss in curve[0] and (loss != "kl" or earlier):
-            values = uniform_filter1d([point[loss] for point in curve], _SMOOTHED_POINTS)
+            window = 1 + int(_SMOOTHING * len(curve))
+            values = uniform_filter1d([point[loss] for point in curve], window)
             points += [(earlier + p["step"], value) for p, value in zip(curve, values, strict=True)]
         earlier += curve[-1]["step"]
     return np.reshape(points, (-1, 2)).T
@@ -85,10 +88,13 @@ def training(subject: Subject) -> Iterator[Drawn]:
             if (series := _series(run, loss)).size:
                 # A plain model is the first stage of the next row's, which must not hide it.
                 axes.plot(*series, f"C{number}", label=line.title, zorder=len(runs) - number + 2)
-        axes.set(title=_LOSSES[loss], xlabel="Step", yscale="log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "235" else "")
+        axes.set(title=_LOSSES[loss], xlabel="Step")
+        if loss == "ssim":
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "235" else "")
         axes.legend()
     figure.suptitle(f"Training losses: {subject.title}")
-    figure.supxlabel("Repair's 1 - SSIM is on crops with drawn defects.", fontsize=8)
+    if "mask" in losses:
+        figure.supxlabel("Repair's 1 - SSIM gives extra weight to its drawn defects.", fontsize=8)
     yield Drawn("training", "Training curves", figure)

@@ -21,8 +21,9 @@ _LEFT, _TOP, _BOTTOM = 150, 56, 44
 _FOUND, _FALSE, _MISSED = (0, 200, 80), (60, 130, 255), (255, 50, 50)
 _LEGEND = (
     "Each kind of defect shows its median and its lowest score, and the good images their highest. "
-    "Green: found. Red: missed. Blue: false. Otsu levels use the worst patch's four thresholds."
+    "Green: found. Red: missed. Blue: false."
 )
+_LEVELS = " Otsu levels use the worst patch's four thresholds."
 
 
 def _coloured(values: np.ndarray, colours: str) -> np.ndarray:
@@ -89,7 +90,8 @@ def _figure(subject: Subject, line: Line, run: Run) -> Figure:
     figure.figimage(page, zorder=-1)
     threshold = "".join(f", threshold {x[0]:.3g}" for x in list(run.thresholds.values())[:1])
     write(6, 16, f"{line.title} on {subject.title}{threshold}", size=12)
-    write(6, len(page) - _BOTTOM / 2, f"{_LEGEND}\n{subject.credit}", size=8)
+    legend = _LEGEND + _LEVELS * ("levels" in run.examples[0])
+    write(6, len(page) - _BOTTOM / 2, f"{legend}\n{subject.credit}", size=8)
     return figure
 
 

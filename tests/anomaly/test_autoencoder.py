@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from anomaly.autoencoder import training
 from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
-from anomaly.autoencoder.scoring import clusters, compare, score
+from anomaly.autoencoder.scoring import clusters, compare, reconstruct, score
 from anomaly.layers import initial_variables
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.errors import FlawbenchError
@@ -159,6 +159,17 @@ def test_a_plain_model_is_the_first_stage_of_a_clustered_one():
     assert (
         stage_settings(AutoencoderConfig("simple")) == stage_settings(ClusteredConfig("simple"))[:1]
     )
+
+
+def test_a_spike_in_one_channel_does_not_grow_through_the_network(trained):
+    def rebuilt(spike):
+        variables = jax.tree.map(np.array, trained[0].variables)
+        variables["params"]["decoder"]["PointBlock_0"]["BatchNorm_0"]["bias"][0] += spike
+        patches = np.stack([stripes(0, 32, 32)] * 9)
+        return reconstruct(CONFIG.network(1), variables, patches)
+
+    assert not np.array_equal(rebuilt(0), rebuilt(20))
+    np.testing.assert_array_equal(rebuilt(20), rebuilt(500))
 
 
 def test_a_reconstruction_with_nan_gives_no_score(trained):
