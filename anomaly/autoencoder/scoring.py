@@ -43,7 +43,8 @@ def compare(patch: jax.Array, reconstruction: jax.Array, *, rim: int, smoothing:
 
 def _capped(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
     output = call(*args, **kwargs)
-    return jnp.minimum(output, _CAP) if isinstance(context.module, nn.BatchNorm) else output
+    is_normalised = isinstance(context.module, nn.BatchNorm) and context.method_name == "__call__"
+    return jnp.minimum(output, _CAP) if is_normalised else output
 
 
 @functools.partial(jax.jit, static_argnames="network")
