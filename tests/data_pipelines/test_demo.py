@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from anomaly.autoencoder.scoring import score_patch
+from anomaly.autoencoder.scoring import compare
 from data_pipelines import mvtec
 from data_pipelines.demo import textures
 from data_pipelines.demo.defects import DEFECTS
@@ -55,8 +55,10 @@ BROKEN_MODELS = {
 
 @pytest.mark.parametrize("model", BROKEN_MODELS.values(), ids=BROKEN_MODELS)
 def test_a_broken_model_scores_badly(demo, model):
-    inspect = jax.jit(lambda patches: jax.vmap(score_patch)(patches, model(patches)))
+    compare_all = jax.vmap(lambda patch, rebuilt: compare(patch, rebuilt, rim=3, smoothing=0))
+    inspect = jax.jit(lambda patches: compare_all(patches, model(patches)))
     for category in demo.values():
         images = [read_pixels(sample.image.path) / np.float32(255) for sample in category.test]
-        scores = [inspect_in_patches(inspect, x, size=128, stride=64)[0].max() for x in images]
+        found = [inspect_in_patches(inspect, x, size=128, stride=64, rim=3) for x in images]
+        scores = [findings.values.max() for findings in found]
         assert roc_auc_score([sample.kind != "good" for sample in category.test], scores) < 0.75
