@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from anomaly import convolutions
+from data_pipelines import convolutions
 
 Variables = dict[str, Any]
 

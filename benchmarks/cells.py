@@ -1,76 +1,23 @@
 """From saved runs to a table's cells."""
 
 import dataclasses
+import operator
 import statistics
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import published
+from benchmarks import published, thresholds, totals
+from benchmarks.cell import TOTAL, Cell, Entry
 from benchmarks.data_selection import how_to_get
-from benchmarks.declarations import Column, Panel, Protocol
-from benchmarks.evaluation import Run
-from benchmarks.measures import MEASURES, Evidence
+from benchmarks.declarations import Column, Panel, Row
+from benchmarks.evidence import Evidence
+from benchmarks.measures import MEASURES
 from benchmarks.plan import Line, Plan
 from benchmarks.schedule import Outcomes
+from benchmarks.trials import Trial, trials_of
 from inspection.calibration import MIN_GOOD_IMAGES
 from inspection.registry import METHODS
-
-RULES: dict[Protocol, str] = {"paper": "constant", "fixed": "constant", "calibrated": "calibrated"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Cell:
-    """One row of a table's CSV. docs/tables.md explains the columns."""
-
-    dataset: str
-    subset: str
-    method: str
-    protocol: Protocol
-    metric: str
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    n: int | None = None
-    paper: float | None = None
-    seeds: tuple[int, ...] = ()
-    budget: str = ""
-    train_seconds: float | None = None
-    infer_ms: float | None = None
-    device: str = ""
-    note: str = ""
-    correct: float | None = None
-    seed_values: tuple[float, ...] = ()
-    seed_std: float | None = None
-    thresholds: tuple[float, ...] = ()
-    false_alarm_rate: float | None = None
-    compile_seconds: float | None = None
-    resolution: str = ""
-    pretrained: bool | None = None
-    synthetic: bool = False
-    variant: str = ""
-
-
-class Entry(NamedTuple):
-    """A cell and its place on the page. One without a heading is only in the CSV."""
-
-    cell: Cell
-    panel: Panel
-    row: str
-    heading: str
-
-
-def runs_of(line: Line, outcomes: Outcomes) -> list[Run]:
-    """The line's run at each seed, or none unless all of them succeeded."""
-    runs = [run for job in line.jobs if isinstance(run := outcomes[job], Run)]
-    return runs if len(runs) == len(line.jobs) else []
-
-
-def constant_protocol(line: Line) -> Protocol | None:
-    if METHODS[line.row.method].fixed_thresholds:
-        return "fixed"
-    return "paper" if published.threshold(line.dataset, line.row.method) else None
 
 
 def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
@@ -80,11 +27,11 @@ def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
     if not line.jobs:
         note = f"not run: no {line.dataset} data; {how_to_get(line.dataset)}"
         return dataclasses.replace(cell, note=note)
-    if not (runs := runs_of(line, outcomes)):
+    if not (runs := [run for trial in trials_of(line, outcomes) for run in trial.runs]):
         failure = next(why for job in line.jobs if isinstance(why := outcomes[job], str))
         return dataclasses.replace(cell, note=f"failed: {failure}")
     job = line.jobs[0]
-    usual = statistics.mode((image.width, image.height) for image in job.category.train)
+    usual = statistics.mode((image.width, image.height) for image in job.category.train.images)
     return dataclasses.replace(
         cell,
         train_seconds=statistics.mean(run.train_seconds for run in runs),
@@ -96,29 +43,39 @@ def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
     )
 
 
-def _with_thresholds(cell: Cell, runs: Sequence[Run]) -> Cell:
-    if not runs or not cell.protocol:
+def _with_thresholds(cell: Cell, line: Line, trials: Sequence[Trial]) -> Cell:
+    if not trials or not cell.protocol:
         return cell
-    if (rule := RULES[cell.protocol]) not in runs[0].thresholds:
+    if (by_fold := thresholds.by_fold(line, trials, cell.protocol)) is None:
         note = f"too few images: calibration needs {MIN_GOOD_IMAGES} different good training images"
         return dataclasses.replace(cell, note=note)
+    rates = [run.false_alarm_rate or 0 for trial in trials for run in trial.runs]
     return dataclasses.replace(
         cell,
-        thresholds=tuple(run.thresholds[rule][0] for run in runs),
-        false_alarm_rate=runs[0].false_alarm_rate if rule == "calibrated" else None,
+        thresholds=tuple(by_fold.ravel().tolist()),
+        false_alarm_rate=statistics.mean(rates) if cell.protocol == "calibrated" else None,
     )
 
 
-def _measured(cell: Cell, line: Line, runs: Sequence[Run], kind: str | None) -> Cell:
+def _measured(
+    cell: Cell, line: Line, trials: Sequence[Trial], kind: str | None = None, name: str = ""
+) -> Cell:
     """The cell over one kind of defect, or else over the half, or all, that its subset names."""
     if cell.note:
         return cell
-    test, measure = line.jobs[0].category.test, MEASURES[cell.metric]
-    chosen = np.array([s.kind == kind if kind else cell.subset in ("all", s.half) for s in test])
-    defective = np.array([sample.defective for sample in test])
-    evidence = Evidence(runs, line.config, RULES.get(cell.protocol, ""), defective, chosen)
+    test, measure = line.test, MEASURES[name or cell.metric]
+    subsets = ("all", line.split)
+    chosen = np.array([s.kind == kind if kind else cell.subset in (*subsets, s.half) for s in test])
+    evidence = Evidence(
+        trials,
+        line.config,
+        thresholds.RULES.get(cell.protocol, ""),
+        np.reshape(cell.thresholds, (len(trials), -1)),
+        np.array([sample.defective for sample in test]),
+        chosen,
+    )
     if not chosen.any() or not (estimate := measure.estimate(evidence)):
-        return dataclasses.replace(cell, note="undefined: the test images can't give this metric")
+        return dataclasses.replace(cell, note="undefined: this run can't give this metric")
     return dataclasses.replace(
         cell,
         value=estimate.value,
@@ -131,17 +88,18 @@ def _measured(cell: Cell, line: Line, runs: Sequence[Run], kind: str | None) -> 
     )
 
 
-def _published(plan: Plan, panel: Panel, line: Line, metric: str, kind: str | None) -> float | None:
-    row = line.row
+def _published(
+    plan: Plan, panel: Panel, row: Row, dataset: str, metric: str, kind: str | None = None
+) -> float | None:
     if metric == "threshold":
-        return published.threshold(line.dataset, row.method)
+        return published.threshold(dataset, row.method)
     if metric == "ssim_weight":
-        return published.ssim_weight(line.dataset, row.method) if panel.best_only else None
+        return published.ssim_weight(dataset, row.method) if panel.best_only else None
     # The paper has no calibrated figures; its own belong beside its own protocol.
-    if panel.protocol == "calibrated" or panel.subset != "all":
+    if panel.protocol == "calibrated" or panel.subset != "all" or not panel.cites:
         return None
     key = row.published_as if row.change else row.method
-    return published.figure(plan.table.id, metric, line.dataset, key, kind)
+    return published.figure(plan.table.id, metric, dataset, key, kind)
 
 
 def _subsets(
@@ -154,25 +112,25 @@ def _subsets(
     if column.by_kind and len(kinds) > 1:
         yield from ((kind, kind, kind) for kind in kinds)
         heading = "all defects"
-    if MEASURES[column.metric].style == "setting":
-        yield "all", None, heading
+    if panel.split or MEASURES[column.metric].style in ("setting", "size"):
+        yield panel.split or "all", None, heading
     else:
         yield from ((s, None, heading if s == panel.subset else "") for s in ("all", "even", "odd"))
 
 
 def _line_entries(plan: Plan, panel: Panel, line: Line, outcomes: Outcomes) -> Iterator[Entry]:
-    protocol = constant_protocol(line) if panel.protocol == "paper" else panel.protocol
+    protocol = thresholds.constant_protocol(line) if panel.protocol == "paper" else panel.protocol
     if protocol is None:
         return
-    runs = runs_of(line, outcomes)
+    trials = trials_of(line, outcomes)
     blank = dataclasses.replace(described(line, plan, outcomes), protocol=protocol)
-    blank = _with_thresholds(blank, runs)
+    blank = _with_thresholds(blank, line, trials)
     for column in panel.columns:
         for subset, kind, heading in _subsets(plan, panel, column, line.dataset):
-            is_half = not kind and subset != "all"
-            paper = None if is_half else _published(plan, panel, line, column.metric, kind)
+            paper = _published(plan, panel, line.row, line.dataset, column.metric, kind)
+            paper = None if not kind and subset in ("even", "odd") else paper
             cell = dataclasses.replace(blank, metric=column.metric, subset=subset, paper=paper)
-            cell = _measured(cell, line, runs, kind)
+            cell = _measured(cell, line, trials, kind, column.measure)
             if heading or cell.value is not None:
                 yield Entry(cell, panel, line.title, heading)
 
@@ -185,7 +143,7 @@ def _best_entries(
     for line in lines:
         cell = described(line, plan, outcomes)
         cell = dataclasses.replace(cell, metric=panel.best_only, subset="even")
-        merits[line] = _measured(cell, line, runs_of(line, outcomes), None)
+        merits[line] = _measured(cell, line, trials_of(line, outcomes))
     gap = next((cell.note for cell in merits.values() if cell.note), "")
     best = max(lines, key=lambda line: merits[line].value or 0)
     for entry in _line_entries(plan, panel, best, outcomes):
@@ -196,23 +154,39 @@ def _best_entries(
 
 
 def _quoted_entries(plan: Plan, panel: Panel, dataset: str, method: str) -> Iterator[Entry]:
-    figures = [
-        published.figure(plan.table.id, column.metric, dataset, method, None)
-        for column in panel.columns
-    ]
-    if panel.protocol == "paper" and any(figures):
+    columns = [column for column in panel.columns if column.total or dataset != TOTAL]
+    figures = [_published(plan, panel, Row(method), dataset, column.metric) for column in columns]
+    if any(figures):
         note = "not run: only the published figure is given"
-        for column, paper in zip(panel.columns, figures, strict=True):
-            cell = Cell(dataset, "all", method, "paper", column.metric, paper=paper, note=note)
-            title = f"{published.baseline_title(method)}, published only"
-            yield Entry(cell, panel, title, column.heading)
+        title = f"{published.baseline_title(method)}, published only"
+        for column, paper in zip(columns, figures, strict=True):
+            cell = Cell(
+                dataset, "all", method, panel.protocol, column.metric, paper=paper, note=note
+            )
+            if paper is not None or not panel.layout:
+                yield Entry(cell, panel, title, column.heading)
+
+
+def _total_entries(plan: Plan, panel: Panel, entries: Sequence[Entry]) -> Iterator[Entry]:
+    """A published total stands beside ours only where both are over the same categories."""
+    rows = {line.title: line.row for line in plan.lines}
+    for column in filter(operator.attrgetter("total"), panel.columns):
+        for title, row in rows.items():
+            place = (panel, title, column.heading)
+            cell = totals.total([entry.cell for entry in entries if entry[1:] == place])
+            paper = _published(plan, panel, row, TOTAL, column.metric)
+            yield Entry(
+                dataclasses.replace(cell, paper=paper if plan.data.are_defaults else None), *place
+            )
+    for method in plan.table.quoted if plan.data.are_defaults else ():
+        yield from _quoted_entries(plan, panel, TOTAL, method)
 
 
 def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
     entries: list[Entry] = []
     for dataset in plan.data.names:
-        lines = [line for line in plan.lines if line.dataset == dataset]
         for panel in plan.table.panels:
+            lines = [x for x in plan.lines if (x.dataset, x.split) == (dataset, panel.split)]
             if panel.best_only:
                 for method in dict.fromkeys(line.row.method for line in lines):
                     own = [line for line in lines if line.row.method == method]
@@ -222,4 +196,6 @@ def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
                     entries += _line_entries(plan, panel, line, outcomes)
             for method in plan.table.quoted:
                 entries += _quoted_entries(plan, panel, dataset, method)
+    for panel in plan.table.panels if len(plan.data.names) > 1 else ():
+        entries += list(_total_entries(plan, panel, entries))
     return entries

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cells import RULES, Cell, constant_protocol
+from benchmarks.cell import Cell
 from benchmarks.declarations import Protocol
 from benchmarks.evaluation import Run
 from benchmarks.jobs import Job
 from benchmarks.measures import MEASURES
 from benchmarks.plan import Line, Plan
 from benchmarks.schedule import Outcomes
+from benchmarks.thresholds import RULES, constant_protocol
 from data_pipelines.category import GOOD
-from inspection.pixel_metrics import AUPRO_LIMIT, Agreement, area_under_curve
+from inspection.pixel_metrics import AUPRO_LIMIT, Agreement, Areas, area_under_curve
 
 # The leading columns. They never change, and they mark a file as ours.
 CELLS_SIGNATURE = "dataset,subset,method,protocol,metric,value,low,high,n,paper,seeds,budget,"
@@ -29,7 +30,7 @@ def _text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.7g}" if np.isfinite(value) else ""
+        return f"{value:.{15 if value.is_integer() else 7}g}" if np.isfinite(value) else ""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"  # A spreadsheet would run it as a formula.
     return "" if value is None else str(value).replace("\r", "\n")
@@ -56,6 +57,16 @@ def has_values(path: Path) -> bool:
         return any(row.get("value") for row in csv.DictReader(file))
 
 
+def _by_protocol(
+    line: Line, by_rule: dict[str, np.ndarray], names: Sequence[str]
+) -> Iterator[tuple[str, Sequence[object]]]:
+    protocols: tuple[Protocol | None, ...] = (constant_protocol(line), "calibrated")
+    for protocol in filter(None, protocols):
+        if (rows := by_rule.get(RULES[protocol])) is not None:
+            for name, values in zip(names, rows.T, strict=True):
+                yield f"{protocol}_{name}", values.tolist()
+
+
 def _pixel_columns(line: Line, run: Run) -> Iterator[tuple[str, Sequence[object]]]:
     """An image's areas are those of its defects against the good pixels of all images."""
     good, defective, regions = np.moveaxis(run.pixel_counts, 1, 0)
@@ -64,11 +75,7 @@ def _pixel_columns(line: Line, run: Run) -> Iterator[tuple[str, Sequence[object]
     with np.errstate(invalid="ignore"):
         yield "pixel_auroc", area_under_curve(good.sum(axis=0), defective).tolist()
         yield "aupro", area_under_curve(good.sum(axis=0), regions, limit=AUPRO_LIMIT).tolist()
-    protocols: tuple[Protocol | None, ...] = (constant_protocol(line), "calibrated")
-    for protocol in filter(None, protocols):
-        if (agreements := run.agreements.get(RULES[protocol])) is not None:
-            for name, values in zip(Agreement._fields, agreements.T, strict=True):
-                yield f"{protocol}_{name}", values.tolist()
+    yield from _by_protocol(line, run.agreements, Agreement._fields)
 
 
 def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[dict[str, object]]:
@@ -79,8 +86,10 @@ def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[di
         "seed": job.seed,
         "variant": line.variant,
     }
+    if line.split or len(line.folds) > 1:
+        common["fold"] = line.split or 1 + [x.category for x in line.folds].index(category)
     for position, score in zip(run.held_out, run.held_out_scores, strict=True):
-        file = category.train[position].path.relative_to(category.root).as_posix()
+        file = category.train.good[position].path.relative_to(category.root).as_posix()
         yield common | {"split": "calibration", "file": file, "kind": GOOD, "score": score}
     columns: dict[str, Sequence[object]] = {
         "score": run.scores,
@@ -93,6 +102,8 @@ def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[di
         columns["patch_shares"] = [shares.tolist() for shares in run.patch_shares]
     if "pixel" in levels:
         columns.update(_pixel_columns(line, run))
+    if "area" in levels:
+        columns.update(_by_protocol(line, run.areas, Areas._fields))
     for index, sample in enumerate(category.test):
         file = sample.image.path.relative_to(category.root).as_posix()
         where = {"split": "test", "file": file, "kind": sample.kind, "half": sample.half}
@@ -101,7 +112,9 @@ def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[di
 
 def scores_csv(plan: Plan, outcomes: Outcomes) -> str:
     """Holds the columns from which the table's metrics can be recomputed."""
-    metrics = (column.metric for panel in plan.table.panels for column in panel.columns)
+    metrics = (
+        column.measure or column.metric for panel in plan.table.panels for column in panel.columns
+    )
     levels: set[str] = {MEASURES[metric].level for metric in metrics}
     rows = [
         row

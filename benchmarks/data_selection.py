@@ -1,14 +1,16 @@
 """Choosing and loading the categories that a table runs on: real ones, or else the demo set."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 from benchmarks.declarations import Table
 from benchmarks.flags import Request, require_known
-from data_pipelines import atomic, catalogue, downloads, mvtec
+from data_pipelines import catalogue, downloads, mvtec
 from data_pipelines.catalogue import DATA_SETS, OFFICIAL_CATEGORIES, Source
 from data_pipelines.category import Category
-from data_pipelines.demo import files as demo
+from data_pipelines.data_set import DataSet
+from data_pipelines.demo import catalogue as demo
 from data_pipelines.errors import FlawbenchError
 from inspection.fingerprints import fingerprint, library_versions, source_fingerprint
 
@@ -25,15 +27,14 @@ class Data:
 
 def how_to_get(name: str) -> str:
     data_set = OFFICIAL_CATEGORIES[name]
-    return (
-        f"add --download, or fetch it from {data_set.page} into {data_set.folder}/ under --data_dir"
-    )
+    by_hand = f"fetch it from {data_set.page} into {data_set.folder}/ under --data_dir"
+    return f"add --download, or {by_hand}" if data_set.archives else by_hand
 
 
 def _wants_demo(request: Request, sources: dict[str, Source]) -> bool:
     named = set(request.categories)
-    if named & set(demo.CATEGORIES):
-        if not named <= set(demo.CATEGORIES):
+    if named & set(demo.LAYOUTS):
+        if not named <= set(demo.LAYOUTS):
             raise FlawbenchError(
                 "the demo categories are synthetic and can't share a table with others"
             )
@@ -41,34 +42,57 @@ def _wants_demo(request: Request, sources: dict[str, Source]) -> bool:
     return not (sources or request.data_dir_given or request.download or named - {"all"})
 
 
-def _demo(request: Request) -> Data:
+def _demo(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     version = fingerprint(source_fingerprint(demo.__name__), library_versions())
-    folder = atomic.build_folder(request.cache_dir / "demo" / version, demo.write_demo_set)
-    names = request.categories if request.categories not in ((), ("all",)) else (*demo.CATEGORIES,)
-    loaded = {name: mvtec.load(name, folder / name) for name in names}
-    return Data(names, loaded, synthetic=True, are_defaults=set(names) == set(demo.CATEGORIES))
+    load = functools.cache(functools.partial(demo.load, request.cache_dir / "demo" / version))
+    chosen = {}
+    for table in tables:
+        names = usual = demo.standing_in_for(OFFICIAL_CATEGORIES[table.categories[0]])
+        if request.categories not in ((), ("all",)):
+            names = tuple(
+                name
+                for name in request.categories
+                if not request.every_table or demo.LAYOUTS[name].labelled == table.labelled
+            )
+        if names:
+            loaded = {name: load(name) for name in names}
+            chosen[table.id] = Data(names, loaded, True, are_defaults=set(names) == set(usual))
+    return chosen
 
 
-def _asked_for(request: Request, sources: dict[str, Source]) -> tuple[str, ...]:
+def _suits(table: Table, data_set: DataSet) -> bool:
+    """A table of labelled data is about its own sets. The others take any set that is not."""
+    if table.labelled:
+        return any(name in data_set.categories for name in table.categories)
+    return not data_set.labelled
+
+
+def _asked_for(request: Request, sets: dict[str, DataSet], table: Table) -> tuple[str, ...]:
     if request.categories == ("all",):
-        at_hand = (name for name, source in sources.items() if source.data_set is mvtec.MVTEC)
-        return tuple(sorted({*mvtec.MVTEC.categories, *at_hand}))
-    known = sorted({*OFFICIAL_CATEGORIES, *sources, *demo.CATEGORIES})
+        if table.labelled:
+            return tuple(name for name, data_set in sets.items() if _suits(table, data_set))
+        return tuple(sorted(name for name, data_set in sets.items() if data_set is mvtec.MVTEC))
+    known = {name.lower(): name for name in sorted({*sets, *demo.LAYOUTS})}
     require_known("category", request.categories, known)
-    return request.categories
+    names = (known[name] for name in request.categories)
+    return tuple(name for name in names if not request.every_table or _suits(table, sets[name]))
 
 
 def _choose(
     request: Request, sources: dict[str, Source], tables: Sequence[Table]
 ) -> dict[str, tuple[str, ...]]:
     """Each table's categories, by its id. A table of one category keeps it unless it is named."""
-    asked = _asked_for(request, sources)
+    sets = OFFICIAL_CATEGORIES | {name: source.data_set for name, source in sources.items()}
     usual = {name for table in tables for name in table.categories}
-    points_at_another = len(sources) == 1 and not set(sources) & usual and not request.download
     chosen = {}
     for table in tables:
+        asked = _asked_for(request, sets, table)
+        at_hand = tuple(name for name in sources if _suits(table, sets[name]))
+        points_at_another = len(at_hand) == 1 and at_hand[0] not in usual and not request.download
+        if request.categories and not asked:
+            continue
         if len(table.categories) > 1:
-            chosen[table.id] = asked or (tuple(sources) if points_at_another else table.categories)
+            chosen[table.id] = asked or (at_hand if points_at_another else table.categories)
         elif asked and not request.every_table:
             chosen[table.id] = asked
         elif not asked or table.categories[0] in asked:
@@ -91,20 +115,23 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     """
     sources = catalogue.discover(request.data_dir, request.cache_dir)
     if _wants_demo(request, sources):
-        return dict.fromkeys((table.id for table in tables), _demo(request))
+        return _demo(request, tables)
     chosen = _choose(request, sources, tables)
     names = list(dict.fromkeys(name for names in chosen.values() for name in names))
     if request.download:
         for data_set in DATA_SETS:
-            if missing := sorted(set(names) & set(data_set.categories) - set(sources)):
+            missing = sorted(set(names) & set(data_set.categories) - set(sources))
+            if missing and data_set.archives:
                 downloads.download(data_set, missing, request.data_dir)
         sources = catalogue.discover(request.data_dir, request.cache_dir)
     loaded = {name: sources[name].load() for name in names if name in sources}
-    # In a sound data folder, a table of one absent category is no error: it reads "not run".
+    # In a sound data folder, an absent category or labelled set is no error: it reads "not run".
     may_be_empty = (
-        sources and not request.categories and all(len(t.categories) == 1 for t in tables)
+        sources
+        and not request.categories
+        and all(len(t.categories) == 1 or t.labelled for t in tables)
     )
-    if not loaded and not may_be_empty:
+    if names and not loaded and not may_be_empty:
         raise FlawbenchError(_nothing_to_run(request, names, sources))
     return {
         table.id: Data(

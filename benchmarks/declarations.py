@@ -4,10 +4,15 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
+from data_pipelines.catalogue import OFFICIAL_CATEGORIES
+
 # `fixed` stands in for `paper` where a method brings its own constant. The empty protocol is for
 # metrics that need no threshold.
-Protocol = Literal["paper", "fixed", "calibrated", ""]
-FigureKind = Literal["patch_roc", "image_roc", "training", "examples", "clusters"]
+Protocol = Literal["paper", "fixed", "calibrated", "oracle", ""]
+FigureKind = Literal[
+    "patch_roc", "image_roc", "training", "examples", "clusters", "sub_bands", "windows", "learning"
+]
+Axis = Literal["model", "category", "metric"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +39,15 @@ class Column:
 
     Attributes:
         by_kind: Adds a column for each kind of defect before this one, where there are several.
+        measure: How the metric is taken, where this table differs from the others in that.
+        total: Adds its sum, or for a rate its pooled value, over the categories.
     """
 
     heading: str
     metric: str
     by_kind: bool = False
+    measure: str = ""
+    total: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +59,10 @@ class Panel:
         subset: The test files that the page shows. The CSV has all of them and each half.
         best_only: Shows, of each method's rows, the one with the highest value of this metric
             on the even test files.
+        split: The name of a split other than the categories' usual one.
+        cites: False where the table's published figures come from another kind of experiment.
+        layout: What runs down and what runs across, with a grid for each value of the third.
+            Without one, models run down, and categories stand side by side.
     """
 
     title: str
@@ -58,6 +71,9 @@ class Panel:
     columns: tuple[Column, ...]
     subset: Literal["all", "even"] = "all"
     best_only: str = ""
+    split: str = ""
+    cites: bool = True
+    layout: tuple[Axis, Axis] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,3 +91,8 @@ class Table:
     panels: tuple[Panel, ...] = ()
     quoted: tuple[str, ...] = ()
     figures: tuple[FigureKind, ...] = ()
+
+    @property
+    def labelled(self) -> bool:
+        """Whether it is about data with defective images to train on."""
+        return OFFICIAL_CATEGORIES[self.categories[0]].labelled

@@ -35,10 +35,12 @@ class Run:
         pixel_counts: (images, 3, bins), from `pixel_metrics.count_pixels`.
         thresholds: By rule: the threshold and the pixel threshold.
         agreements: By rule: (images, 3), from `pixel_metrics.agreement`.
-        held_out: The calibration images, as positions among the training images.
+        areas: By rule: (images, 3), from `pixel_metrics.match_areas`.
+        held_out: The calibration images, as positions among the good training images.
         infer_ms: The median time from a test image's pixels to its verdict and map.
         examples: A few test images' pictures, from `examples.pictures`.
         clusters: Latent "vectors" of good test images and their "shares", if there are any.
+        usage: The fields of the method's `Usage`, if it has one.
     """
 
     scores: list[float]
@@ -50,6 +52,7 @@ class Run:
     pixel_counts: np.ndarray
     thresholds: dict[str, list[float]]
     agreements: dict[str, np.ndarray]
+    areas: dict[str, np.ndarray]
     held_out: list[int]
     held_out_scores: list[float]
     false_alarm_rate: float | None
@@ -60,6 +63,7 @@ class Run:
     curves: dict[str, Curve]
     examples: list[dict[str, Any]]
     clusters: dict[str, np.ndarray]
+    usage: dict[str, int]
 
 
 def _truth(sample: Sample) -> np.ndarray:
@@ -70,7 +74,7 @@ def _truth(sample: Sample) -> np.ndarray:
 
 def _patch_shares(job: Job, truth: np.ndarray) -> np.ndarray:
     size = job.config.patch_size
-    shares = job.preprocessing(truth[..., None].astype(np.float32))[..., 0]
+    shares = job.preprocessing.resize(truth.astype(np.float32))
     origins = patch_origins(*shares.shape, size=size, stride=job.config.stride).reshape(-1, 2)
     return np.array([shares[top : top + size, left : left + size].mean() for top, left in origins])
 
@@ -87,6 +91,8 @@ def _clusters(job: Job, fitted: detector.Detector) -> dict[str, np.ndarray]:
         return {}
     good = [sample for sample in job.category.test if not sample.defective][:_CLUSTERED_IMAGES]
     images = (fitted.preprocessing(read_pixels(sample.image.path)) for sample in good)
+    if not good:
+        return {}
     found = [job.method.clusters(job.config, fitted.state, jax.device_put(x)) for x in images]
     vectors, shares = (np.concatenate(parts) for parts in zip(*found, strict=True))
     return {"vectors": vectors, "shares": shares}
@@ -99,7 +105,9 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
     )
     thresholds = {} if job.constant is None else {"constant": job.constant}
     if calibration := fitted.calibration:
-        thresholds["calibrated"] = calibration.thresholds
+        calibrated = {"calibrated": calibration.thresholds}
+        # Pictures show the first rule. A classifier's constant is only a guess.
+        thresholds = calibrated | thresholds if job.method.supervised else thresholds | calibrated
 
     def inspect(sample: Sample) -> tuple[np.ndarray, Scores, dict[str, np.ndarray], float]:
         """The image as the method saw it, its scores, its regions by rule, and the seconds."""
@@ -116,6 +124,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
 
     scores, maps, errors, patch_scores, patch_shares, timings = [], [], [], [], [], []
     agreements: dict[str, list[pixel_metrics.Agreement]] = {rule: [] for rule in thresholds}
+    areas: dict[str, list[pixel_metrics.Areas]] = {rule: [] for rule in thresholds}
     for sample in test:
         (image, found, outlines, seconds), truth = inspect(sample), _truth(sample)
         scores.append(float(found.image))
@@ -126,6 +135,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         timings.append(seconds)
         for rule, outline in outlines.items():
             agreements[rule].append(pixel_metrics.agreement(outline, truth))
+            areas[rule].append(pixel_metrics.match_areas(outline, truth))
 
     edges = pixel_metrics.bin_edges(maps)
     pixel_counts = [
@@ -139,7 +149,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         pictures = examples.pictures(image, found, outline_shown, _truth(test[index]))
         shown.append({"index": index, **pictures})
 
-    positions = {image.path: position for position, image in enumerate(train)}
+    positions = {image.path: position for position, image in enumerate(train.good)}
     return Run(
         scores=scores,
         map_means=[float(anomaly_map.mean()) for anomaly_map in maps],
@@ -150,6 +160,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         pixel_counts=np.array(pixel_counts),
         thresholds={rule: list(map(float, pair)) for rule, pair in thresholds.items()},
         agreements={rule: np.array(rows) for rule, rows in agreements.items()},
+        areas={rule: np.array(rows) for rule, rows in areas.items()},
         held_out=[positions[path] for path in fitted.held_out],
         held_out_scores=list(fitted.held_out.values()),
         false_alarm_rate=calibration.false_alarm_rate if calibration else None,
@@ -160,4 +171,5 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         curves=fitted.curves,
         examples=shown,
         clusters=_clusters(job, fitted),
+        usage=job.method.usage(fitted.state)._asdict() if job.method.usage else {},
     )

@@ -37,6 +37,8 @@ def pictures(
         kept["outline"] = enlarge(outline, image.shape) >= 0.5
     if scores.reconstruction:
         kept["reconstruction"], kept["difference"] = map(_bytes, scores.reconstruction)
+    if scores.windows:
+        kept["windows"] = np.asarray(scores.windows.log_odds)
     if scores.segments:
         worst = np.unravel_index(np.argmax(scores.patches), scores.patches.shape)
         thresholds = np.asarray(scores.segments.thresholds)[worst]

@@ -39,11 +39,12 @@ def _define() -> flags.FlagValues:
         (
             flags.DEFINE_string,
             "data_dir",
-            "Holds mvtec/ and nanotwice/, or is one data set, category or archive. "
+            "Holds mvtec/, nanotwice/, dagm/, kolektor/ and micro_surface/, or is one data set, "
+            "category or archive. "
             "Default: $FLAWBENCH_DATA, else data/ in the user's cache folder for flawbench.",
         ),
         (flags.DEFINE_boolean, "download", "Fetch the categories that are missing."),
-        (flags.DEFINE_list, "categories", "Such as carpet,grid; `all` is all of MVTec AD."),
+        (flags.DEFINE_list, "categories", "Such as carpet,grid; `all` is the table's whole set."),
         (flags.DEFINE_list, "methods", f"Any of {','.join(METHODS)}."),
         (
             flags.DEFINE_string,

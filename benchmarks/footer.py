@@ -4,7 +4,7 @@ import platform
 from collections.abc import Iterator, Sequence
 
 from anomaly.autoencoder.config import ClusteredConfig
-from benchmarks.cells import Cell
+from benchmarks.cell import Cell
 from benchmarks.markdown_text import code, escape
 from benchmarks.plan import Plan
 from data_pipelines.catalogue import OFFICIAL_CATEGORIES
@@ -15,11 +15,15 @@ _SIZES_LISTED = 3
 
 
 def describe_census(census: Census) -> str:
-    sizes = " or ".join(f"{width}x{height}" for width, height in sorted(census.sizes))
-    return (
-        f"{census.train} training, {census.good} good and {census.defective} defective test images"
-        f" of {sizes if len(census.sizes) <= _SIZES_LISTED else 'various sizes'}"
-    )
+    sizes = [f"{width}x{height}" for width, height in sorted(census.sizes)]
+    size = " or ".join(sizes) if len(sizes) <= _SIZES_LISTED else f"{sizes[0]} to {sizes[-1]}"
+    tested = f"{census.good} good and {census.defective} defective"
+    if census.train_defective:
+        training = f"{census.train} good and {census.train_defective} defective training"
+        return f"{training}, {tested} test images of {size}"
+    if census.train:
+        return f"{census.train} training, {tested} test images of {size}"
+    return f"{tested} images of {size}"
 
 
 def _describe_data(category: Category, *, synthetic: bool) -> str:
@@ -29,21 +33,21 @@ def _describe_data(category: Category, *, synthetic: bool) -> str:
         text += " Synthetic: these figures say nothing about real surfaces."
     elif official is None:
         text += " Not a category of an official set."
-    elif official == census:
+    elif census.matches(official):
         text += " Counts and sizes match the official set."
     else:
         text += (
             f" **This is not the official set**, which has {describe_census(official)}."
             " Figures from the two are not strictly comparable."
         )
-    if official and census.train + census.good == official.train:
+    if official and 0 < census.train + census.good == official.train:
         text += (
             " Its training and good test images add up to the official training set, so the good"
             " test images appear to be training images standing in for the official ones."
         )
     if category.leaked:
         text += f" Training files left out as copies of test images: {category.leaked}."
-    return text
+    return f"{text} {category.split_note}".strip()
 
 
 def _clustering_scale(plan: Plan) -> Iterator[str]:

@@ -12,6 +12,7 @@ from benchmarks.index import write_index
 from benchmarks.plan import Plan, make_plans
 from benchmarks.schedule import Outcomes, Schedule
 from data_pipelines import atomic
+from data_pipelines.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.errors import FlawbenchError
 from inspection.hardware import describe_device
 from inspection.process import run_command
@@ -38,7 +39,7 @@ def _contents(plan: Plan, outcomes: Outcomes, folder: Path) -> dict[Path, str | 
         contents = {folder / picture.path: picture.content for picture in pictures}
     else:
         cells = list(census.count(plan))
-        body = census.grids(cells)
+        body = census.by_class(cells) if plan.table.labelled else census.grids(cells)
     if outcomes:
         contents[files.scores] = csv_format.scores_csv(plan, outcomes)
     contents[files.cells] = csv_format.cells_csv(cells)
@@ -83,7 +84,10 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
     if plans[0].data.synthetic:
         print("That was synthetic data. For the real thing, run:")
         ids = "" if request.every_table else " ".join(request.table_ids) + " "
-        print(f"  python -m benchmarks {ids}--download")
+        name = plans[0].table.categories[0]
+        by_hand = f"--data_dir DATA  # {how_to_get(name)}"
+        flag = "--download" if OFFICIAL_CATEGORIES[name].archives else by_hand
+        print(f"  python -m benchmarks {ids}{flag}")
     if schedule.failures:
         raise FlawbenchError(f"{schedule.failures} of {schedule.total} runs failed")
 

@@ -1,7 +1,6 @@
 """An output folder's README.md: every table and figure in it, whichever command wrote them."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
@@ -9,13 +8,14 @@ from urllib.parse import quote
 from benchmarks.markdown import LOCAL_FIGURE, SIGNATURE
 from benchmarks.markdown_text import escape
 from benchmarks.outputs import CHANGED_RUNS, is_signed, table_files
+from benchmarks.tables import TABLES
 from data_pipelines import atomic
 
 _NAME = "README.md"
 
 
 def _pages(folder: Path) -> list[tuple[str, str, list[str]]]:
-    """Each table's id, title and lines, in the order of their numbers."""
+    """Each table's id, title and lines, in the order in which they are declared."""
     pages = []
     for path in sorted(folder.glob("*.md")):
         if path.name != _NAME and is_signed(path, SIGNATURE):
@@ -23,11 +23,8 @@ def _pages(folder: Path) -> list[tuple[str, str, list[str]]]:
             title = next((line[2:] for line in lines if line.startswith("# ")), path.stem)
             pages.append((path.stem, title, lines))
 
-    def order(page: tuple[str, str, list[str]]) -> float:
-        number = re.match(r"Table (\d+)", page[1])
-        return int(number[1]) if number else float("inf")
-
-    return sorted(pages, key=order)
+    ids = [table.id for table in TABLES]
+    return sorted(pages, key=lambda page: ids.index(page[0]) if page[0] in ids else len(ids))
 
 
 def _links(folder: Path, prefix: str) -> Iterator[str]:

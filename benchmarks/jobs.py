@@ -1,10 +1,14 @@
-"""A job: one method, to be fitted to one category at one seed."""
+"""A job: one method, to be fitted to one category, or one fold of it, at one seed."""
 
 import dataclasses
+import functools
 
 from data_pipelines.category import Category
+from data_pipelines.images import ImageFile
 from data_pipelines.method import Config, Method, Thresholds
 from data_pipelines.preprocessing import Preprocessing, require_comparable
+from inspection import detector
+from inspection.training import Training
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -23,13 +27,15 @@ class Job:
     constant: Thresholds | None
 
     def __post_init__(self) -> None:
-        self.preprocessing.require_patch_fits(
-            self.category.images, patch_size=self.config.patch_size
-        )
-        require_comparable(self.category.train, [sample.image for sample in self.category.test])
+        test = [sample.image for sample in self.category.test]
+        self.preprocessing.require_patch_fits(test, patch_size=self.config.patch_size)
+        require_comparable(self.category.train.images, test)
+
+    @functools.cached_property
+    def prepared(self) -> tuple[Training, list[ImageFile]]:
+        """The training, and the images to calibrate on."""
+        return detector.prepare(self.method, self.config, self.category.train, seed=self.seed)
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing.for_training(
-            self.category.train, working_size=self.config.working_size
-        )
+        return self.prepared[0].preprocessing

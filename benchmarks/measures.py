@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
 from benchmarks.evaluation import Run
-from data_pipelines.method import Config
+from benchmarks.evidence import Evidence
+from data_pipelines.stages import Usage
 from inspection import metrics
 from inspection.calibration import Verdict, decide
 from inspection.metrics import Estimate
@@ -17,29 +18,11 @@ from inspection.pixel_metrics import AUPRO_LIMIT, area_under_curve
 # About 16 pixels of a 128x128 patch. A patch of a defective image that holds less of the mask
 # counts as neither good nor defective.
 LEAST_DEFECT_SHARE = 0.001
+_TP, _FP, _FN = range(3)
 
 
-@dataclasses.dataclass(frozen=True)
-class Evidence:
-    """One run for each seed, and the test images to measure them on.
-
-    Attributes:
-        rule: The key of the runs' threshold, for the metrics that need one.
-        defective: (images,)
-        chosen: (images,)
-    """
-
-    runs: Sequence[Run]
-    config: Config
-    rule: str
-    defective: np.ndarray
-    chosen: np.ndarray
-
-    def images(self, *, defective: bool) -> np.ndarray:
-        return np.flatnonzero(self.chosen & (self.defective == defective))
-
-    def is_flagged(self, run: Run, scores: np.ndarray) -> np.ndarray:
-        return np.asarray(decide(scores, run.thresholds[self.rule][0])) == Verdict.DEFECTIVE
+def _is_flagged(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    return np.asarray(decide(scores, thresholds)) == Verdict.DEFECTIVE
 
 
 def counted_patches(run: Run, image: int, *, defective: bool) -> np.ndarray:
@@ -47,16 +30,45 @@ def counted_patches(run: Run, image: int, *, defective: bool) -> np.ndarray:
     return run.patch_shares[image] >= (LEAST_DEFECT_SHARE if defective else 0)
 
 
-def _accuracy(evidence: Evidence, *, defective: bool) -> Estimate | None:
-    images = evidence.images(defective=defective)
-    flagged = np.array([evidence.is_flagged(run, np.array(run.scores)) for run in evidence.runs])
-    return metrics.accuracy(flagged[:, images] == defective) if len(images) else None
+def _accuracy(evidence: Evidence, *, of_defective: tuple[bool, ...]) -> Estimate | None:
+    images = evidence.chosen & np.isin(evidence.defective, of_defective)
+    is_right = _is_flagged(evidence.scores, evidence.image_thresholds) == evidence.defective
+    return metrics.accuracy(is_right[:, images]) if images.any() else None
 
 
-def _image_auroc(evidence: Evidence) -> Estimate | None:
-    defective = evidence.defective[evidence.chosen]
-    scores = np.array([run.scores for run in evidence.runs])[:, evidence.chosen]
-    return metrics.auroc(scores, defective) if len(set(defective)) == 2 else None
+def _ranking(
+    evidence: Evidence, *, metric: Callable[[np.ndarray, np.ndarray], Estimate]
+) -> Estimate | None:
+    scores, defective = evidence.scores[:, evidence.chosen], evidence.defective[evidence.chosen]
+    return metric(scores, defective) if len(set(defective)) == 2 else None
+
+
+def _outcomes(evidence: Evidence, *, of_areas: bool) -> np.ndarray:
+    """(3, seeds): true positives, false positives and false negatives."""
+    if of_areas:
+        counts = np.array([run.areas[evidence.rule] for run in evidence.runs])
+    else:
+        flagged, truth = _is_flagged(evidence.scores, evidence.image_thresholds), evidence.defective
+        counts = np.stack([flagged & truth, flagged & ~truth, ~flagged & truth], axis=-1)
+    return np.asarray(counts[:, evidence.chosen].sum(axis=1).T)
+
+
+def _outcome_count(evidence: Evidence, *, outcome: int, of_areas: bool) -> Estimate:
+    by_seed = _outcomes(evidence, of_areas=of_areas)[outcome]
+    return Estimate(tuple(by_seed.tolist()), int(evidence.chosen.sum()), None, None)
+
+
+def _share_of_true(evidence: Evidence, *, against: int, of_areas: bool) -> Estimate | None:
+    outcomes = _outcomes(evidence, of_areas=of_areas)
+    return metrics.rate(outcomes[_TP], outcomes[_TP] + outcomes[against])
+
+
+def _usage(evidence: Evidence, *, amount: Callable[[Usage], float]) -> Estimate | None:
+    """Of one model: under cross-validation, the mean over the folds."""
+    if not evidence.runs[0].usage:
+        return None
+    amounts = [[amount(Usage(**run.usage)) for run in trial.runs] for trial in evidence.trials]
+    return Estimate(tuple(np.mean(amounts, axis=1).tolist()), len(amounts[0]), None, None)
 
 
 def _error(evidence: Evidence, *, errors: Callable[[Run], list[float]]) -> Estimate | None:
@@ -72,21 +84,23 @@ def _patch_accuracy(evidence: Evidence, *, defective: bool) -> Estimate | None:
     }
     right = [
         [
-            (evidence.is_flagged(run, run.patch_scores[image])[patches] == defective).sum()
+            (_is_flagged(run.patch_scores[image], thresholds[image])[patches] == defective).sum()
             for image, patches in counted.items()
         ]
-        for run in evidence.runs
+        for run, thresholds in zip(evidence.runs, evidence.image_thresholds, strict=True)
     ]
     totals = np.array([patches.sum() for patches in counted.values()])
     return metrics.patch_accuracy(np.array(right), totals) if counted else None
 
 
 def _area(counts: list[np.ndarray], groups: np.ndarray, limit: float = 1.0) -> Estimate | None:
-    """From each seed's (images, 2, bins) counts of negatives and positives."""
-    if not counts[0].any(axis=(0, 2)).all():
+    """The mean over folds, from each seed's (images, folds, 2, bins) negatives and positives."""
+    if not counts[0].any(axis=(0, 3)).all():
         return None
     return metrics.resampled(
-        lambda sums: area_under_curve(sums[:, 0], sums[:, 1], limit=limit), counts, groups
+        lambda sums: area_under_curve(sums[:, :, 0], sums[:, :, 1], limit=limit).mean(axis=1),
+        counts,
+        groups,
     )
 
 
@@ -100,14 +114,17 @@ def _patch_auroc(evidence: Evidence) -> Estimate | None:
             defective = bool(evidence.defective[image])
             scores = run.patch_scores[image][counted_patches(run, image, defective=defective)]
             np.add.at(counts[position, int(defective)], np.searchsorted(levels, scores), 1)
-        return counts
+        return counts[:, None]
 
     return _area([count(run) for run in evidence.runs], evidence.defective[images])
 
 
 def _pixel_area(evidence: Evidence, *, by_region: bool) -> Estimate | None:
     planes, limit = ([0, 2], AUPRO_LIMIT) if by_region else ([0, 1], 1.0)
-    counts = [run.pixel_counts[evidence.chosen][:, planes] for run in evidence.runs]
+    # Each fold's run has bins of its own, so folds can't be pooled.
+    folds = evidence.trials[0].fold_of_image[evidence.chosen]
+    in_fold = (folds[:, None] == np.unique(folds))[..., None, None]
+    counts = [run.pixel_counts[evidence.chosen][:, None, planes] * in_fold for run in evidence.runs]
     return _area(counts, np.zeros(evidence.chosen.sum()), limit)
 
 
@@ -128,7 +145,7 @@ def _regions(evidence: Evidence, *, by_region: bool) -> Estimate | None:
 
 
 def _threshold(evidence: Evidence) -> Estimate:
-    by_seed = tuple(run.thresholds[evidence.rule][0] for run in evidence.runs)
+    by_seed = tuple(evidence.thresholds.mean(axis=1).tolist())
     return Estimate(by_seed, len(evidence.runs[0].held_out), None, None)
 
 
@@ -142,21 +159,41 @@ class Measure:
 
     Attributes:
         estimate: Gives None where the chosen images can't give the metric.
-        style: A `setting` does not depend on the test images.
+        style: A `setting` or a `size` does not depend on the test images.
         level: What the table's file of scores must hold for the metric to be recomputed.
     """
 
     estimate: Callable[[Evidence], Estimate | None]
-    style: Literal["rate", "fraction", "amount", "setting"]
-    level: Literal["image", "patch", "pixel"] = "image"
+    style: Literal["rate", "fraction", "amount", "count", "setting", "size"]
+    level: Literal["image", "patch", "pixel", "area"] = "image"
 
 
 _with = functools.partial
 
+
+def _outcome_measures(prefix: str, level: Literal["image", "area"]) -> dict[str, Measure]:
+    count, share = (_with(f, of_areas=level == "area") for f in (_outcome_count, _share_of_true))
+    return {
+        f"{prefix}tp": Measure(_with(count, outcome=_TP), "count", level),
+        f"{prefix}fp": Measure(_with(count, outcome=_FP), "count", level),
+        f"{prefix}fn": Measure(_with(count, outcome=_FN), "count", level),
+        f"{prefix}recall": Measure(_with(share, against=_FN), "rate", level),
+        f"{prefix}precision": Measure(_with(share, against=_FP), "rate", level),
+    }
+
+
+_GOOD_ACCURACY = Measure(_with(_accuracy, of_defective=(False,)), "rate")
+_DEFECT_ACCURACY = Measure(_with(_accuracy, of_defective=(True,)), "rate")
 MEASURES = {
-    "good_accuracy": Measure(_with(_accuracy, defective=False), "rate"),
-    "defect_accuracy": Measure(_with(_accuracy, defective=True), "rate"),
-    "image_auroc": Measure(_image_auroc, "fraction"),
+    "good_accuracy": _GOOD_ACCURACY,
+    "defect_accuracy": _DEFECT_ACCURACY,
+    "tnr": _GOOD_ACCURACY,
+    "tpr": _DEFECT_ACCURACY,
+    "accuracy": Measure(_with(_accuracy, of_defective=(False, True)), "rate"),
+    "image_auroc": Measure(_with(_ranking, metric=metrics.auroc), "fraction"),
+    "average_precision": Measure(_with(_ranking, metric=metrics.average_precision), "fraction"),
+    **_outcome_measures("", "image"),
+    **_outcome_measures("area_", "area"),
     "reconstruction_error": Measure(_with(_error, errors=lambda run: run.ssim_errors), "fraction"),
     "squared_error": Measure(_with(_error, errors=lambda run: run.squared_errors), "amount"),
     "patch_good_accuracy": Measure(_with(_patch_accuracy, defective=False), "rate", "patch"),
@@ -166,6 +203,13 @@ MEASURES = {
     "overlap": Measure(_with(_regions, by_region=True), "fraction", "pixel"),
     "pixel_auroc": Measure(_with(_pixel_area, by_region=False), "fraction", "pixel"),
     "aupro": Measure(_with(_pixel_area, by_region=True), "fraction", "pixel"),
+    "defective_windows": Measure(_with(_usage, amount=lambda u: u.defective_windows), "size"),
+    "good_windows": Measure(_with(_usage, amount=lambda u: u.good_windows), "size"),
+    "training_pixels": Measure(_with(_usage, amount=lambda u: u.training_pixels), "size"),
+    "source_pixels": Measure(_with(_usage, amount=lambda u: u.source_pixels), "size"),
+    "pixel_ratio": Measure(
+        _with(_usage, amount=lambda u: u.source_pixels / u.training_pixels), "setting"
+    ),
     "threshold": Measure(_threshold, "setting"),
     "ssim_weight": Measure(_ssim_weight, "setting"),
 }

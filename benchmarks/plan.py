@@ -9,6 +9,7 @@ from benchmarks.data_selection import Data
 from benchmarks.declarations import Row, Table
 from benchmarks.flags import Request
 from benchmarks.jobs import Job
+from data_pipelines.category import Sample
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import Config, Thresholds, with_settings
 from inspection.hardware import default_budget
@@ -22,15 +23,26 @@ class Line:
 
     Attributes:
         variant: The settings that the row changes, as `--set` takes them.
-        jobs: One for each seed, or none where the category's data is absent.
+        split: Empty for the category's usual one.
+        jobs: One for each seed and fold, or none where the category's data is absent.
     """
 
     dataset: str
     row: Row
     config: Config
     variant: str
+    split: str
     seeds: tuple[int, ...]
     jobs: tuple[Job, ...]
+
+    @property
+    def folds(self) -> list[Job]:
+        """The first seed's jobs."""
+        return [job for job in self.jobs if job.seed == self.seeds[0]]
+
+    @property
+    def test(self) -> list[Sample]:
+        return [sample for job in self.folds for sample in job.category.test]
 
     @property
     def title(self) -> str:
@@ -65,10 +77,12 @@ class Plan:
         )
 
 
-def _rows(table: Table, methods: Sequence[str]) -> tuple[Row, ...]:
+def _rows(table: Table, request: Request) -> tuple[Row, ...]:
     """`--methods` replaces a table's rows, or narrows them where they change settings."""
-    if not methods or not table.rows:
+    if not (methods := request.methods) or not table.rows:
         return table.rows
+    if request.every_table:
+        methods = tuple(name for name in methods if METHODS[name].supervised == table.labelled)
     if any(row.change for row in table.rows):
         return tuple(row for row in table.rows if row.method in methods)
     declared = {row.method: row for row in table.rows}
@@ -86,6 +100,7 @@ def _usual_config(dataset: str, method: str, budget: str, settings: Mapping[str,
 def _line(
     dataset: str,
     row: Row,
+    split: str,
     data: Data,
     budget: str,
     settings: Mapping[str, object],
@@ -100,23 +115,28 @@ def _line(
         raise FlawbenchError(f"for {row.method}, {error}") from None
     variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
     paper = published.threshold(dataset, row.method)
-    constant = Thresholds(paper, paper) if paper else method.fixed_thresholds
+    constant = method.fixed_thresholds if paper is None else Thresholds(paper, paper)
     seeds = seeds or row.seeds.get(dataset, (0,))
-    name = ", ".join(filter(None, (dataset, method.title, variant)))
+    name = ", ".join(filter(None, (dataset, method.title, variant, split)))
+    folds = data.loaded[dataset].folds(split) if dataset in data.loaded else ()
+    labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]
     jobs = tuple(
-        Job(f"{name}, seed {seed}", data.loaded[dataset], method, config, seed, constant)
-        for seed in (seeds if dataset in data.loaded else ())
+        Job(f"{label}, seed {seed}", fold, method, config, seed, constant)
+        for seed in seeds
+        for label, fold in zip(labels, folds, strict=True)
     )
-    return Line(dataset, row, config, variant, seeds, jobs)
+    return Line(dataset, row, config, variant, split, seeds, jobs)
 
 
 def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, object]) -> Plan:
-    rows = _rows(table, request.methods)
+    rows = _rows(table, request)
     usual_budget = "quick" if data.synthetic else default_budget()
     budget = request.budget or usual_budget
     lines = tuple(
-        _line(dataset, row, data, budget, settings, request.seeds)
+        _line(dataset, row, split, data, budget, settings, request.seeds)
         for dataset in data.names
+        for split in dict.fromkeys(panel.split for panel in table.panels)
+        if dataset not in data.loaded or data.loaded[dataset].folds(split)
         for row in rows
     )
     has_other_seeds = any(line.seeds != line.row.seeds.get(line.dataset, (0,)) for line in lines)
@@ -126,7 +146,7 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
         ("budget", budget, budget != usual_budget),
         ("seeds", ",".join(map(str, request.seeds)), has_other_seeds),
         *(
-            ("set", f"{key}={value}", any(hasattr(line.config, key) for line in lines))
+            ("set", f"{key}={value}", any(key in vars(line.config) for line in lines))
             for key, value in settings.items()
         ),
     )
@@ -136,7 +156,7 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
 
 def make_plans(tables: Sequence[Table], request: Request) -> list[Plan]:
     """Checks the settings and every image, so that nothing is trained on a bad request."""
-    rows = {table.id: _rows(table, request.methods) for table in tables}
+    rows = {table.id: _rows(table, request) for table in tables}
     emptied = [table for table in tables if table.rows and not rows[table.id]]
     if emptied and not request.every_table:
         methods = ", ".join(dict.fromkeys(row.method for row in emptied[0].rows))
@@ -145,4 +165,6 @@ def make_plans(tables: Sequence[Table], request: Request) -> list[Plan]:
     settings = parse_settings(request.assignments, configs)
     tables = [table for table in tables if table not in emptied]
     data = data_selection.select(request, tables)
+    if not data:
+        raise FlawbenchError("no table suits both those --categories and those --methods")
     return [_plan(t, data[t.id], request, settings) for t in tables if t.id in data]

@@ -17,7 +17,9 @@ def identity(job: Job) -> str:
     method, category = job.method, job.category
     return fingerprint(
         toolchain_fingerprint(__name__, method.fit.__module__, method.score.__module__),
-        [image.digest for image in category.train],
+        job.prepared[0].identity,
+        [image.digest for image in category.train.good],
+        [image.digest for image in job.prepared[1]],
         [(s.image.digest, s.kind, s.mask and s.mask.digest) for s in category.test],
         job.config,
         job.seed,

@@ -25,7 +25,7 @@ def in_words(seconds: float) -> str:
 
 
 def _forecast(forecaster: Forecaster, job: Job) -> Forecast:
-    training, held_out = detector.prepare(job.method, job.config, job.category.train, seed=job.seed)
+    training, held_out = job.prepared
     try:
         return forecaster(job.method, job.config, training, len(held_out) + len(job.category.test))
     except Exception:

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from data_pipelines import archives, atomic, folders
 from data_pipelines.category import Category
+from data_pipelines.dagm import DAGM
 from data_pipelines.data_set import DataSet
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.kolektor import KOLEKTOR
+from data_pipelines.micro_surface import MICRO_SURFACE
 from data_pipelines.mvtec import MVTEC
 from data_pipelines.nanotwice import NANOTWICE
 
-DATA_SETS = (MVTEC, NANOTWICE)
+DATA_SETS = (MVTEC, NANOTWICE, DAGM, KOLEKTOR, MICRO_SURFACE)
 OFFICIAL_CATEGORIES = {name: data_set for data_set in DATA_SETS for name in data_set.categories}
 
 
@@ -53,7 +56,7 @@ def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, 
     contents = {
         archive.file_name.lower(): archive.categories for archive in data_set.archives[::-1]
     }
-    contents |= {f"{name}.tar.xz": (name,) for name in data_set.categories}
+    contents |= {f"{name.lower()}.tar.xz": (name,) for name in data_set.categories}
     files = {path.name.lower(): path for path in folders.entries(folder)}
     return {
         name: Source(data_set, functools.partial(load, name, files[file_name]))

@@ -1,13 +1,15 @@
-"""One kind of surface in a data set: good images to train on, and labelled ones to test."""
+"""One kind of surface in a data set: images to train on, and labelled ones to test."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import ImageFile, survey
+from data_pipelines.images import ImageFile, MaskedImage, survey
 
 GOOD = "good"
+# The kind of every defect in a set that names none.
+DEFECT = "defect"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,8 +18,8 @@ class Sample:
 
     Attributes:
         kind: `GOOD`, or the kind of defect.
-        position: Its place among the sorted files of its kind. Settings may be chosen on the
-            even positions; the odd ones are only ever reported.
+        position: Its place among the sorted files of its kind, or its part's among the parts.
+            Settings may be chosen on the even positions; the odd ones are only ever reported.
     """
 
     image: ImageFile
@@ -35,13 +37,43 @@ class Sample:
 
 
 @dataclasses.dataclass(frozen=True)
+class TrainingFiles:
+    """What a detector may learn from.
+
+    Attributes:
+        root: The folder to name in a message.
+        parts: For the photographs that share a physical part, its name.
+    """
+
+    root: Path
+    good: tuple[ImageFile, ...]
+    defective: tuple[MaskedImage, ...] = ()
+    parts: Mapping[Path, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def images(self) -> tuple[ImageFile, ...]:
+        return self.good + tuple(pair.image for pair in self.defective)
+
+
+@dataclasses.dataclass(frozen=True)
 class Census:
-    """How many images there are, and their (width, height) sizes."""
+    """How many images there are, and their (width, height) sizes.
+
+    Without training images, it counts a whole set, however that is split.
+    """
 
     train: int
     good: int
     defective: int
     sizes: frozenset[tuple[int, int]]
+    train_defective: int = 0
+
+    def matches(self, official: "Census") -> bool:
+        counts = (self.train, self.good, self.defective)
+        if not official.train:
+            counts = (0, self.train + self.good, self.train_defective + self.defective)
+        is_as_many = counts == (official.train, official.good, official.defective)
+        return is_as_many and self.sizes <= official.sizes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,18 +83,26 @@ class Category:
     Attributes:
         official: The census of the published set, where we know it.
         leaked: How many training files were left out because they repeat a test image.
+        splits: For a set that is published undivided, and so has all its images in `test`: the
+            folds of each way to divide it. The usual way has the empty name.
+        split_note: How the images are divided, in a sentence.
     """
 
     name: str
-    root: Path
-    train: tuple[ImageFile, ...]
+    train: TrainingFiles
     test: tuple[Sample, ...]
     official: Census | None
-    leaked: int
+    leaked: int = 0
+    splits: Mapping[str, tuple["Category", ...]] = dataclasses.field(default_factory=dict)
+    split_note: str = ""
+
+    @property
+    def root(self) -> Path:
+        return self.train.root
 
     @property
     def images(self) -> tuple[ImageFile, ...]:
-        return self.train + tuple(sample.image for sample in self.test)
+        return self.train.images + tuple(sample.image for sample in self.test)
 
     @property
     def defect_kinds(self) -> tuple[str, ...]:
@@ -72,7 +112,31 @@ class Category:
     def census(self) -> Census:
         good = sum(not sample.defective for sample in self.test)
         sizes = frozenset((image.width, image.height) for image in self.images)
-        return Census(len(self.train), good, len(self.test) - good, sizes)
+        train = self.train
+        return Census(len(train.good), good, len(self.test) - good, sizes, len(train.defective))
+
+    def folds(self, split: str = "") -> tuple["Category", ...]:
+        """Each has its own images to train on and to test. None if there is no such split."""
+        return self.splits.get(split, () if split else (self,))
+
+
+def read_masked(masks: Mapping[Path, Path]) -> tuple[MaskedImage, ...]:
+    """Reads images and their masks, which are keyed by image."""
+    pairs = tuple(map(MaskedImage, survey(list(masks)), survey(list(masks.values()))))
+    for image, mask in pairs:
+        if (mask.width, mask.height) != (image.width, image.height):
+            raise FlawbenchError(
+                f"the mask {mask.path} is {mask.width}x{mask.height}, "
+                f"but its image is {image.width}x{image.height}"
+            )
+    return pairs
+
+
+def require_one_label(good: Sequence[ImageFile], defective: Sequence[ImageFile]) -> None:
+    by_digest = {image.digest: image for image in good}
+    for image in defective:
+        if twin := by_digest.get(image.digest):
+            raise FlawbenchError(f"{image.path} is the same picture as {twin.path}")
 
 
 def read_category(
@@ -84,26 +148,28 @@ def read_category(
     masks: Mapping[Path, Path],
     official: Census | None,
 ) -> Category:
-    """Reads the files that a loader found. `test` is keyed by kind, and `masks` by image."""
-    mask_files = dict(zip(masks, survey(list(masks.values())), strict=True))
-    samples = tuple(
-        Sample(image, kind, position, mask_files.get(image.path))
+    """Reads the files that a loader found.
+
+    `test` is keyed by kind, and `masks` by image. An image is defective if it has a mask.
+    """
+    masked = {pair.image.path: pair for pair in read_masked(masks)}
+    samples = [Sample(image, GOOD, i, None) for i, image in enumerate(survey(test[GOOD]))]
+    samples += [
+        Sample(masked[path].image, kind, position, masked[path].mask)
         for kind, paths in test.items()
-        for position, image in enumerate(survey(paths))
+        if kind != GOOD
+        for position, path in enumerate(paths)
+    ]
+    require_one_label(*([s.image for s in samples if s.defective == d] for d in (False, True)))
+    tested = {sample.image.digest for sample in samples}
+    good = survey([path for path in train if path not in masked])
+    defective = [masked[path] for path in train if path in masked]
+    require_one_label(good, [pair.image for pair in defective])
+    files = TrainingFiles(
+        root,
+        tuple(image for image in good if image.digest not in tested),
+        tuple(pair for pair in defective if pair.image.digest not in tested),
     )
-    images = {sample.image.path: sample.image for sample in samples}
-    for path, mask in mask_files.items():
-        if (mask.width, mask.height) != (images[path].width, images[path].height):
-            raise FlawbenchError(
-                f"the mask {mask.path} is {mask.width}x{mask.height}, "
-                f"but its image is {images[path].width}x{images[path].height}"
-            )
-    good = {sample.image.digest: sample.image for sample in samples if not sample.defective}
-    for sample in samples:
-        if sample.defective and (twin := good.get(sample.image.digest)):
-            raise FlawbenchError(f"{sample.image.path} is the same picture as {twin.path}")
-    test_digests = {sample.image.digest for sample in samples}
-    unseen = tuple(image for image in survey(train) if image.digest not in test_digests)
-    if not unseen:
+    if not files.images:
         raise FlawbenchError(f"every training image in {root} is a copy of a test image")
-    return Category(name, root, unseen, samples, official, leaked=len(train) - len(unseen))
+    return Category(name, files, tuple(samples), official, leaked=len(train) - len(files.images))

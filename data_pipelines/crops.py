@@ -1,6 +1,6 @@
 """Training images held on the device, and random crops drawn from them under jit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -23,20 +23,42 @@ class ImagePool(NamedTuple):
     """(images, 2): heights and widths."""
 
 
-def fill_pool(
-    key: jax.Array, images: Sequence[np.ndarray], *, limit: int = POOL_LIMIT_VALUES
-) -> ImagePool:
-    """Takes the images in random order, until all are in or the pool holds `limit` values."""
-    pixels, sizes = [], []
-    for index in jax.random.permutation(key, len(images)).tolist():
-        image = images[index]
-        pixels.append(np.rint(image * _WHITE).astype(np.uint16).reshape(-1, image.shape[-1]))
-        sizes.append(image.shape[:2])
+def take_within(images: Iterable[np.ndarray], limit: int) -> list[np.ndarray]:
+    """The images as 16-bit integers, until all are in or they hold `limit` values."""
+    taken = []
+    for image in images:
+        taken.append(np.rint(image * _WHITE).astype(np.uint16))
         limit -= image.size
         if limit <= 0:
             break
+    return taken
+
+
+def pack_pool(images: Sequence[np.ndarray]) -> ImagePool:
+    """From what `take_within` gives, in its order."""
+    pixels = [image.reshape(-1, image.shape[-1]) for image in images]
     offsets = np.cumsum([0] + [len(image) for image in pixels[:-1]])
-    return ImagePool(*jax.device_put((np.concatenate(pixels), offsets, np.array(sizes))))
+    sizes = np.array([image.shape[:2] for image in images])
+    return ImagePool(*jax.device_put((np.concatenate(pixels), offsets, sizes)))
+
+
+def fill_pool(
+    key: jax.Array, images: Sequence[np.ndarray], *, limit: int = POOL_LIMIT_VALUES
+) -> ImagePool:
+    """Takes the images in random order."""
+    order = jax.random.permutation(key, len(images)).tolist()
+    return pack_pool(take_within((images[index] for index in order), limit))
+
+
+def crops_at(pool: ImagePool, images: jax.Array, corners: jax.Array, *, size: int) -> jax.Array:
+    """(n, size, size, channels) crops of (n,) images at (n, 2) top left corners."""
+
+    def line(start: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_slice_in_dim(pool.pixels, start, size)
+
+    rows = corners[:, :1] + jnp.arange(size)
+    starts = pool.offsets[images, None] + rows * pool.sizes[images, 1:] + corners[:, 1:]
+    return jax.vmap(jax.vmap(line))(starts).astype(jnp.float32) / _WHITE
 
 
 def random_crops(key: jax.Array, pool: ImagePool, *, count: int, size: int) -> jax.Array:
@@ -44,13 +66,7 @@ def random_crops(key: jax.Array, pool: ImagePool, *, count: int, size: int) -> j
     image_key, corner_key = jax.random.split(key)
     images = jax.random.randint(image_key, (count,), 0, len(pool.offsets))
     corners = jax.random.randint(corner_key, (count, 2), 0, pool.sizes[images] - size + 1)
-
-    def crop(image: jax.Array, corner: jax.Array) -> jax.Array:
-        rows = corner[0] + jnp.arange(size)[:, None]
-        columns = corner[1] + jnp.arange(size)[None, :]
-        return pool.pixels[pool.offsets[image] + rows * pool.sizes[image, 1] + columns]
-
-    return jax.vmap(crop)(images, corners).astype(jnp.float32) / _WHITE
+    return crops_at(pool, images, corners, size=size)
 
 
 def random_flips(key: jax.Array, crops: jax.Array) -> jax.Array:

@@ -18,7 +18,7 @@ class Archive:
 
     @property
     def file_name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.url.rpartition("/")[2].partition("?")[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,24 +29,23 @@ class DataSet:
         folder: Its folder under the data directory.
         terms: Its credit and licence, shown before any download.
         page: Where a person can fetch it.
-        archives: Smallest first.
+        archives: Smallest first. None where there is no address to download from.
         find: Maps a folder to the categories at or below it, by name.
         load: Reads a category, given its name and folder.
         credit: Printed beside excerpts of its images. Empty where no licence allows them.
+        labelled: Whether it has defective images to train on.
     """
 
     title: str
     folder: str
+    categories: tuple[str, ...]
     terms: str
     page: str
     archives: tuple[Archive, ...]
     find: Callable[[Path], dict[str, Path]]
     load: Callable[[str, Path], Category]
     credit: str = ""
-
-    @property
-    def categories(self) -> list[str]:
-        return sorted({name for archive in self.archives for name in archive.categories})
+    labelled: bool = False
 
     def locate(self, data_dir: Path) -> dict[str, Path]:
         """The categories in this set's own folder or, failing that, in the data directory."""

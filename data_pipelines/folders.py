@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
@@ -56,13 +56,26 @@ def search(folder: Path, matches: Callable[[Path], bool], *, depth: int) -> list
     return [match for path in below for match in search(path, matches, depth=depth - 1)]
 
 
+def one_for_each(found: Iterable[tuple[str, Path]]) -> dict[str, Path]:
+    """Each category's folder, by its name."""
+    roots: dict[str, Path] = {}
+    for name, root in found:
+        if roots.setdefault(name, root) != root:
+            raise FlawbenchError(f"both {roots[name]} and {root} hold {name}; keep one")
+    return roots
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in _IMAGE_SUFFIXES and not path.is_dir()
+
+
 def list_images(folder: Path) -> list[Path]:
     """The images at any depth below a folder; none if it doesn't exist."""
     images = []
     for path in entries(folder) if folder.is_dir() else []:
         if path.is_dir():
             images += list_images(path)
-        elif path.suffix.lower() in _IMAGE_SUFFIXES:
+        elif is_image(path):
             images.append(path)
     return images
 
@@ -71,14 +84,18 @@ def _stem(path: Path, folder: Path) -> str:
     return path.relative_to(folder).with_suffix("").as_posix().lower()
 
 
+def without_masks(images: Sequence[Path], folder: Path) -> list[Path]:
+    masks = {_stem(image, folder) + ending for image in images for ending in _MASK_ENDINGS}
+    return [image for image in images if _stem(image, folder) not in masks]
+
+
 def require_images(folder: Path) -> list[Path]:
     """The photographs below a folder, without any masks that lie beside them."""
     if not folder.is_dir():
         raise FlawbenchError(f"the folder {folder} is missing")
     if not (images := list_images(folder)):
         raise FlawbenchError(f"the folder {folder} holds no images")
-    masks = {_stem(image, folder) + ending for image in images for ending in _MASK_ENDINGS}
-    return [image for image in images if _stem(image, folder) not in masks]
+    return without_masks(images, folder)
 
 
 def find_masks(images: Sequence[Path], image_folder: Path, mask_folder: Path) -> list[Path]:
@@ -90,7 +107,7 @@ def find_masks(images: Sequence[Path], image_folder: Path, mask_folder: Path) ->
     owners: dict[Path, Path] = {}
     for image in images:
         stems = [_stem(image, image_folder) + ending for ending in ("", *_MASK_ENDINGS)]
-        masks = [mask for candidate in stems for mask in masks_by_stem[candidate]]
+        masks = [mask for candidate in stems for mask in masks_by_stem[candidate] if mask != image]
         if not masks:
             raise FlawbenchError(f"{image} has no mask in {mask_folder}")
         if len(masks) > 1:

@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -52,6 +53,7 @@ class ImageFile:
     Attributes:
         digest: Equal for files with the same pixels.
         peak_16_bit: The highest value in a 16-bit file, else 0.
+        is_black: For a mask: it marks nothing.
     """
 
     path: Path
@@ -60,6 +62,12 @@ class ImageFile:
     channels: int
     digest: str
     peak_16_bit: int
+    is_black: bool = False
+
+
+class MaskedImage(NamedTuple):
+    image: ImageFile
+    mask: ImageFile
 
 
 def _describe(path: Path) -> ImageFile:
@@ -67,7 +75,7 @@ def _describe(path: Path) -> ImageFile:
     height, width, channels = pixels.shape
     digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode() + pixels.tobytes())
     peak = int(pixels.max()) if pixels.dtype == np.uint16 else 0
-    return ImageFile(path, height, width, channels, digest.hexdigest(), peak)
+    return ImageFile(path, height, width, channels, digest.hexdigest(), peak, not pixels.any())
 
 
 @contextlib.contextmanager

@@ -4,14 +4,13 @@ Images are HWC float32 in [0, 1], with one channel (grey) or three (RGB).
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from data_pipelines.stages import Loop
+from data_pipelines.stages import Loop, TrainingImages, Usage
 
 
 class Config(Protocol):
@@ -57,6 +56,15 @@ class Segments(NamedTuple):
     """(rows, columns, count): where each patch splits the map."""
 
 
+class Windows(NamedTuple):
+    """What a method that judges whole windows, and sees no finer, finds."""
+
+    log_odds: jax.Array
+    """(rows, columns): of a defect in each window, before any rule that counts them."""
+    coverage: jax.Array
+    """(height, width): the highest score among the windows that hold each pixel."""
+
+
 class Scores(NamedTuple):
     """What a method finds in one image, at the working resolution. Higher is more anomalous."""
 
@@ -68,6 +76,7 @@ class Scores(NamedTuple):
     """(height, width)"""
     reconstruction: Reconstruction | None = None
     segments: Segments | None = None
+    windows: Windows | None = None
 
     @staticmethod
     @jax.jit
@@ -98,12 +107,16 @@ class Method:
 
     title: str
     budgets: dict[str, Config]
-    fit: Callable[[Any, Sequence[np.ndarray], jax.Array, Loop], Any]
-    """(config, good images, key, loop) to state."""
+    fit: Callable[[Any, TrainingImages, jax.Array, Loop], Any]
+    """(config, images, key, loop) to state."""
     score: Callable[[Any, Any, jax.Array], Scores]
     """(config, state, image) to scores."""
     pretrained: bool = False
+    supervised: bool = False
+    """Whether it needs defective images and their masks."""
     fixed_thresholds: Thresholds | None = None
     """For a method whose scores have the same meaning on every surface."""
     clusters: Callable[[Any, Any, jax.Array], Clusters] | None = None
     """(config, state, image) to the latent vectors of one patch, if the method clusters them."""
+    usage: Callable[[Any], Usage] | None = None
+    """Of a state, if the method counts what it trains on."""

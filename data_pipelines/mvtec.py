@@ -34,12 +34,10 @@ def _is_category(folder: Path) -> bool:
 
 
 def find(folder: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for root in folders.search(folder, _is_category, depth=2):
-        name = (root.name if root.name not in ("", "..") else root.resolve().name).lower()
-        if found.setdefault(name, root) != root:
-            raise FlawbenchError(f"both {found[name]} and {root} hold {name}; keep one")
-    return found
+    return folders.one_for_each(
+        ((root.name if root.name not in ("", "..") else root.resolve().name).lower(), root)
+        for root in folders.search(folder, _is_category, depth=2)
+    )
 
 
 def load(name: str, root: Path) -> Category:
@@ -68,6 +66,7 @@ _SHARES = "https://www.mydrive.ch/shares"
 MVTEC = DataSet(
     title="MVTec AD",
     folder="mvtec",
+    categories=tuple(_OFFICIAL),
     terms=(
         "MVTec AD (Bergmann, Fauser, Sattlegger and Steger, CVPR 2019) is licensed under "
         "CC BY-NC-SA 4.0: non-commercial use only."

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from data_pipelines import folders
-from data_pipelines.category import GOOD, Category, Census, read_category
+from data_pipelines.category import DEFECT, GOOD, Category, Census, read_category
 from data_pipelines.data_set import Archive, DataSet
 from data_pipelines.errors import FlawbenchError
 
@@ -16,10 +16,7 @@ def _is_set(folder: Path) -> bool:
 
 
 def find(folder: Path) -> dict[str, Path]:
-    roots = folders.search(folder, _is_set, depth=2)
-    if len(roots) > 1:
-        raise FlawbenchError(f"both {roots[0]} and {roots[1]} hold {_NAME}; keep one")
-    return {_NAME: roots[0]} if roots else {}
+    return folders.one_for_each((_NAME, root) for root in folders.search(folder, _is_set, depth=2))
 
 
 def load(name: str, root: Path) -> Category:
@@ -35,7 +32,7 @@ def load(name: str, root: Path) -> Category:
         name,
         root,
         train=train,
-        test={GOOD: [good], "defect": defective},
+        test={GOOD: [good], DEFECT: defective},
         masks=dict(zip(defective, masks, strict=True)),
         official=_OFFICIAL,
     )
@@ -46,6 +43,7 @@ _PAGE = "http://web.mi.imati.cnr.it/ettore/NanoTWICE"
 NANOTWICE = DataSet(
     title="NanoTWICE",
     folder="nanotwice",
+    categories=(_NAME,),
     terms=(
         "NanoTWICE (Carrera, Manganini, Boracchi and Lanzarone, IEEE Transactions on Industrial "
         "Informatics 2017) is published for research. We know of no licence text for it."

@@ -10,6 +10,8 @@ import numpy as np
 
 # The patches of a 256x256 image at the first paper's size and stride fill one chunk exactly.
 CHUNK_SIZE = 9
+# Likewise for the second paper's 225 windows, and nearly so for its 49.
+WINDOW_CHUNK_SIZE = 25
 _RIM_WEIGHT = 1e-4
 
 
@@ -32,6 +34,13 @@ def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.A
         return jax.lax.dynamic_slice(image, (*origin, 0), (size, size, image.shape[-1]))
 
     return jax.vmap(extract)(origins)
+
+
+def in_chunks(inspect: Callable[[np.ndarray], jax.Array], places: np.ndarray) -> list[jax.Array]:
+    """Applies `inspect` to the rows in chunks of one shape. The last is filled up with repeats."""
+    shape = (WINDOW_CHUNK_SIZE, places.shape[1])
+    firsts = range(0, len(places), WINDOW_CHUNK_SIZE)
+    return [inspect(np.resize(places[first : first + shape[0]], shape)) for first in firsts]
 
 
 class Findings(NamedTuple):

@@ -46,41 +46,57 @@ class Preprocessing:
 
     Attributes:
         white_16_bit: The value of white in 16-bit files, which often hold 10 or 12 bits.
+        height: If not 0, every image is stretched to this many rows.
     """
 
     scale: float
     channels: int
     white_16_bit: int
+    height: int = 0
 
     @classmethod
-    def for_training(cls, images: Sequence[ImageFile], *, working_size: int) -> Self:
+    def for_training(
+        cls, images: Sequence[ImageFile], *, working_size: int, height: int = 0
+    ) -> Self:
         """Shrinks the usual shorter side to `working_size`, and never enlarges."""
         side = statistics.median_low(min(image.height, image.width) for image in images)
         return cls(
             scale=min(1.0, working_size / side),
             channels=max(image.channels for image in images),
             white_16_bit=_white_16_bit(images),
+            height=height,
         )
 
     def size(self, width: int, height: int) -> tuple[int, int]:
-        return round(width * self.scale), round(height * self.scale)
+        return round(width * self.scale), self.height or round(height * self.scale)
 
     def require_patch_fits(self, images: Iterable[ImageFile], *, patch_size: int) -> None:
         for image in images:
             width, height = self.size(image.width, image.height)
             if min(width, height) < patch_size:
-                shrunk = f" ({width}x{height} at the working scale)" if self.scale < 1 else ""
+                shrunk = (
+                    f" ({width}x{height} at the working scale)"
+                    if (width, height) != (image.width, image.height)
+                    else ""
+                )
                 raise FlawbenchError(
                     f"{image.path} is {image.width}x{image.height}{shrunk}, "
                     f"smaller than a {patch_size}x{patch_size} patch"
                 )
 
+    def resize(self, planes: np.ndarray) -> np.ndarray:
+        """Averages floats over areas, so that no mark is lost, however small."""
+        width, height = self.size(planes.shape[1], planes.shape[0])
+        if self.height:
+            # Where one axis grows, OpenCV interpolates along both, and skips pixels.
+            planes = cv2.resize(planes, (width, len(planes)), interpolation=cv2.INTER_AREA)
+        return cv2.resize(planes, (width, height), interpolation=cv2.INTER_AREA)
+
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Maps what `read_pixels` gives to an HWC float32 image."""
         white = {"uint8": 255, "uint16": self.white_16_bit}.get(pixels.dtype.name, 1)
         image: np.ndarray = pixels.astype(np.float32) / np.float32(white)
-        size = self.size(image.shape[1], image.shape[0])
-        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        image = self.resize(image)
         if pixels.shape[-1] != self.channels:
             conversion = cv2.COLOR_RGB2GRAY if self.channels == 1 else cv2.COLOR_GRAY2RGB
             image = cv2.cvtColor(image, conversion)

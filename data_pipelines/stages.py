@@ -1,13 +1,33 @@
-"""How a method describes its training to the shell's loop."""
+"""What a method trains on, and how it describes its training to the shell's loop."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import jax
+import numpy as np
 
 State = TypeVar("State")
 Losses = dict[str, jax.Array]
+
+
+class TrainingImages(NamedTuple):
+    """Only a supervised method gets defective images. Each has a boolean mask that is not empty."""
+
+    good: Sequence[np.ndarray]
+    defective: Sequence[np.ndarray] = ()
+    masks: Sequence[np.ndarray] = ()
+
+
+class Usage(NamedTuple):
+    """How much data a model that trains on a fixed pool of windows has seen."""
+
+    defective_windows: int
+    good_windows: int
+    training_pixels: int
+    """Of all those windows, as the network sees them."""
+    source_pixels: int
+    """Of the images that the windows were drawn from."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Setting a threshold on held-out good images (split-conformal), and deciding by it."""
 
+import dataclasses
 import enum
+import itertools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -10,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from data_pipelines.category import TrainingFiles
 from data_pipelines.images import ImageFile
 from data_pipelines.method import Thresholds
 
@@ -32,19 +35,28 @@ class Verdict(enum.IntEnum):
     ERROR = 2
 
 
-def hold_out(images: Sequence[ImageFile], seed: int) -> tuple[list[ImageFile], list[ImageFile]]:
-    """Splits good images into those to fit on and a fifth to calibrate on.
+def hold_out(files: TrainingFiles, seed: int) -> tuple[TrainingFiles, list[ImageFile]]:
+    """Splits off a fifth of the parts, whose good images are to calibrate on.
 
-    Copies count once: one on each side would make the threshold too tight.
+    Copies count once, and a part's photographs stay together, the defective ones too: one on
+    each side would make the threshold too tight.
     """
-    distinct: dict[str, ImageFile] = {}
-    for image in images:
-        distinct.setdefault(image.digest, image)
-    order = np.random.default_rng(seed).permutation(len(distinct))
-    is_held = list(zip(distinct.values(), order < len(distinct) // _HOLD_OUT_ONE_IN, strict=True))
-    return [image for image, held in is_held if not held], [
-        image for image, held in is_held if held
-    ]
+
+    def part(image: ImageFile) -> str:
+        return files.parts.get(image.path, image.digest)
+
+    good: dict[str, ImageFile] = {}
+    for image in files.good:
+        good.setdefault(image.digest, image)
+    parts = list(dict.fromkeys(map(part, good.values())))
+    order = np.random.default_rng(seed).permutation(len(parts))
+    held = set(itertools.compress(parts, order < len(parts) // _HOLD_OUT_ONE_IN))
+    fitted = dataclasses.replace(
+        files,
+        good=tuple(image for image in good.values() if part(image) not in held),
+        defective=tuple(pair for pair in files.defective if part(pair.image) not in held),
+    )
+    return fitted, [image for image in good.values() if part(image) in held]
 
 
 def good_level(anomaly_map: jax.Array) -> float:
@@ -68,7 +80,7 @@ def calibrate(good_scores: Sequence[float], good_levels: Sequence[float]) -> Cal
 
 
 @jax.jit
-def decide(scores: jax.Array, threshold: float) -> jax.Array:
+def decide(scores: jax.Array, threshold: jax.typing.ArrayLike) -> jax.Array:
     """The `Verdict` for each score: defective above the threshold, an error if not finite."""
     verdicts = jnp.where(scores > threshold, Verdict.DEFECTIVE.value, Verdict.GOOD.value)
     return jnp.where(jnp.isfinite(scores), verdicts, Verdict.ERROR.value)

@@ -1,14 +1,14 @@
-"""Fitting a method to good images, and inspecting new ones with the result."""
+"""Fitting a method to images, and inspecting new ones with the result."""
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from data_pipelines.category import TrainingFiles
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import ImageFile, read_pixels
 from data_pipelines.method import Config, Method, Scores
@@ -60,14 +60,36 @@ def finite_score(prediction: Prediction, path: Path) -> float:
     return score
 
 
+def _require_examples(method: Method, files: TrainingFiles) -> None:
+    if not method.supervised and not files.good:
+        raise FlawbenchError(f"{method.title} learns from good images, and {files.root} has none")
+    if method.supervised and not files.defective:
+        raise FlawbenchError(
+            f"{method.title} learns from defective images with masks, and {files.root} has none "
+            "to train on"
+        )
+    for image, mask in files.defective:
+        if mask.is_black:
+            raise FlawbenchError(
+                f"the mask {mask.path} is empty, but {image.path.name} trains as defective"
+            )
+
+
 def prepare(
-    method: Method, config: Config, good: Sequence[ImageFile], *, seed: int
+    method: Method, config: Config, files: TrainingFiles, *, seed: int
 ) -> tuple[Training, list[ImageFile]]:
-    """The training on four fifths of the good images, and the rest, to calibrate on."""
-    preprocessing = Preprocessing.for_training(good, working_size=config.working_size)
-    preprocessing.require_patch_fits(good, patch_size=config.patch_size)
-    fitted, held_out = hold_out(good, seed)
-    return Training(method.fit, config, fitted, preprocessing, seed), held_out
+    """Checks the files. Gives the training, and the good images that it leaves to calibrate on."""
+    if not method.supervised:
+        files = dataclasses.replace(files, defective=())
+    fitted, held_out = hold_out(files, seed)
+    _require_examples(method, fitted)
+    preprocessing = Preprocessing.for_training(
+        files.images, working_size=config.working_size, height=getattr(config, "working_height", 0)
+    )
+    preprocessing.require_patch_fits(files.images, patch_size=config.patch_size)
+    return Training(
+        method.fit, config, fitted.good, fitted.defective, preprocessing, seed
+    ), held_out
 
 
 def checkpoint_folder(cache_dir: Path) -> Path:
@@ -77,17 +99,17 @@ def checkpoint_folder(cache_dir: Path) -> Path:
 def fit(
     method: Method,
     config: Config,
-    good: Sequence[ImageFile],
+    files: TrainingFiles,
     *,
     seed: int,
     cache_dir: Path,
     label: str,
 ) -> Detector:
-    """Trains and calibrates on good images.
+    """Trains, and calibrates on good images.
 
     Training resumes from, or is replaced by, matching checkpoints under `cache_dir`.
     """
-    training, held_out = prepare(method, config, good, seed=seed)
+    training, held_out = prepare(method, config, files, seed=seed)
     loop = TrainingLoop(checkpoint_folder(cache_dir), identity=training.identity, label=label)
     state = training.run(loop)
     detector = Detector(method, config, training.preprocessing, state, loop.timing, loop.curves)

@@ -11,7 +11,17 @@ import jax
 
 _SOURCE_ROOT = Path(__file__).parents[1]
 _PACKAGES = ("data_pipelines", "anomaly", "classifiers", "inspection", "benchmarks")
-_NUMERIC_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "dm-pix", "numpy", "scipy", "scikit-learn")
+_NUMERIC_LIBRARIES = (
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "dm-pix",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "pywavelets",
+)
 
 
 def fingerprint(*parts: object) -> str:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import orbax.checkpoint as ocp
 
-from data_pipelines.images import read_pixels
 from data_pipelines.method import Config, Method
 from data_pipelines.stages import Stage
 from inspection.stopwatch import Stopwatch, Timing
@@ -85,7 +84,7 @@ class Forecaster:
             return jax.device_put(self._blanks[shapes], may_alias=False)
 
         state = training.run(rehearse)
-        image = jax.device_put(training.preprocessing(read_pixels(training.images[0].path)))
+        image = jax.device_put((training.images.good or training.images.defective)[0])
         scoring = (workload, image.shape, config.patch_size, config.stride)
         if scoring not in self._image_seconds:
             timings = [_timed(lambda: method.score(config, state, image)) for _ in range(2)]

@@ -26,16 +26,24 @@ class Estimate(NamedTuple):
         return float(np.mean(self.by_seed))
 
 
-def _clopper_pearson(right: float, n: float) -> tuple[float, float]:
+def clopper_pearson(right: float, n: float) -> tuple[float, float]:
     low = stats.beta.ppf(_TAIL, right, n - right + 1) if right > 0 else 0.0
     high = stats.beta.ppf(1 - _TAIL, right + 1, n - right) if right < n else 1.0
     return float(low), float(high)
 
 
+def rate(right: np.ndarray, trials: np.ndarray) -> Estimate | None:
+    """From each seed's counts, where the number of trials differs too. None if a seed has none."""
+    if not trials.all():
+        return None
+    by_seed, n = tuple((right / trials).tolist()), float(trials.mean())
+    return Estimate(by_seed, round(n), *clopper_pearson(float(np.mean(by_seed)) * n, n))
+
+
 def accuracy(correct: np.ndarray) -> Estimate:
     """The share of images judged rightly, with the Clopper-Pearson interval."""
     n = correct.shape[1]
-    interval = _clopper_pearson(correct.sum(axis=1).mean(), n)
+    interval = clopper_pearson(correct.sum(axis=1).mean(), n)
     return Estimate(tuple(correct.mean(axis=1).tolist()), n, *interval)
 
 
@@ -52,7 +60,22 @@ def patch_accuracy(right: np.ndarray, patches: np.ndarray) -> Estimate:
     share = float(np.mean(by_seed))
     variance = images * np.var(right.mean(axis=0) - share * patches, ddof=1) / total**2
     independent = np.clip(share * (1 - share) / variance, images, total) if variance else images
-    return Estimate(by_seed, total, *_clopper_pearson(share * independent, independent))
+    return Estimate(by_seed, total, *clopper_pearson(share * independent, independent))
+
+
+def _bootstrap(statistic: Callable[[np.ndarray], np.ndarray], groups: np.ndarray) -> Estimate:
+    """`statistic` maps (samples, images) counts of each image to (seeds, samples) values."""
+    generator, weights = np.random.default_rng(0), np.ones((1 + _RESAMPLES, len(groups)))
+    for group in np.unique(groups):
+        size = int((groups == group).sum())
+        weights[1:, groups == group] = generator.multinomial(size, [1 / size] * size, _RESAMPLES)
+    with np.errstate(invalid="ignore"):
+        values = statistic(weights)
+    by_seed = tuple(values[:, 0].tolist())
+    if np.unique_counts(groups).counts.min() == 1:
+        return Estimate(by_seed, len(groups), None, None)
+    low, high = np.nanquantile(values[:, 1:].mean(axis=0), [_TAIL, 1 - _TAIL])
+    return Estimate(by_seed, len(groups), float(low), float(high))
 
 
 def resampled(
@@ -65,17 +88,10 @@ def resampled(
         amounts: For each seed, what each image adds to the sums: (images, ...).
         groups: (images,) labels. If one has a single image, there is no interval.
     """
-    generator, weights = np.random.default_rng(0), np.ones((1 + _RESAMPLES, len(groups)))
-    for group in np.unique(groups):
-        size = int((groups == group).sum())
-        weights[1:, groups == group] = generator.multinomial(size, [1 / size] * size, _RESAMPLES)
-    with np.errstate(invalid="ignore"):
-        values = np.array([statistic(np.tensordot(weights, seed, axes=1)) for seed in amounts])
-    by_seed = tuple(values[:, 0].tolist())
-    if np.unique_counts(groups).counts.min() == 1:
-        return Estimate(by_seed, len(groups), None, None)
-    low, high = np.nanquantile(values[:, 1:].mean(axis=0), [_TAIL, 1 - _TAIL])
-    return Estimate(by_seed, len(groups), float(low), float(high))
+    return _bootstrap(
+        lambda weights: np.array([statistic(np.tensordot(weights, x, axes=1)) for x in amounts]),
+        groups,
+    )
 
 
 def auroc(scores: np.ndarray, defective: np.ndarray) -> Estimate:
@@ -97,6 +113,23 @@ def auroc(scores: np.ndarray, defective: np.ndarray) -> Estimate:
     low = optimize.brentq(excess, 0, inside) if area > 0 else 0.0
     high = optimize.brentq(excess, inside, 1) if area < 1 else 1.0
     return Estimate(by_seed, len(defective), low, high)
+
+
+def average_precision(scores: np.ndarray, defective: np.ndarray) -> Estimate:
+    """The mean, over the defective images, of the precision at each one's score."""
+
+    def of_weights(weights: np.ndarray) -> np.ndarray:
+        by_seed = []
+        for row in scores:
+            order = np.argsort(-row, kind="stable")
+            # Images that tie are flagged together.
+            last = np.searchsorted(-row[order], -row[order], side="right") - 1
+            flagged, found = weights[:, order], (weights * defective)[:, order]
+            precisions = found.cumsum(axis=1) / np.maximum(flagged.cumsum(axis=1), 1)
+            by_seed.append((found * precisions[:, last]).sum(axis=1) / found.sum(axis=1))
+        return np.array(by_seed)
+
+    return _bootstrap(of_weights, defective)
 
 
 def mean(values: np.ndarray) -> Estimate:

@@ -69,3 +69,17 @@ def agreement(found: np.ndarray, truth: np.ndarray) -> Agreement:
     labels = label_regions(truth)[truth]
     covered = (found[truth] / np.bincount(labels)[labels]).sum()
     return Agreement(float((found & truth).sum()), float((found | truth).sum()), float(covered))
+
+
+class Areas(NamedTuple):
+    found_areas: int
+    """True regions that a detected region touches."""
+    false_areas: int
+    """Detected regions that touch no true one."""
+    missed_areas: int
+
+
+def match_areas(found: np.ndarray, truth: np.ndarray) -> Areas:
+    true, detected = label_regions(truth), label_regions(found)
+    hit, justified = (len(np.unique(labels[found & truth])) for labels in (true, detected))
+    return Areas(hit, int(detected.max()) - justified, int(true.max()) - hit)

@@ -30,6 +30,8 @@ def hysteresis(core: np.ndarray, extent: np.ndarray) -> np.ndarray:
 
 def outline(scores: Scores, shape: tuple[int, ...], thresholds: Thresholds) -> np.ndarray:
     """The defects as a (height, width) mask, which is empty for an image that passes as good."""
+    if scores.windows:
+        return enlarge(np.asarray(scores.windows.coverage) > thresholds.image, shape) >= 0.5
     if scores.segments:
         core, extent = (np.asarray(plane) > thresholds.image for plane in scores.segments[:2])
         return enlarge(hysteresis(core, extent), shape) >= 0.5

@@ -2,6 +2,7 @@
 
 from anomaly.autoencoder.methods import autoencoder
 from anomaly.repair.method import REPAIR
+from classifiers.tsdnet.methods import FUSED, tsdnet
 from data_pipelines.method import Method
 
 BUDGETS = ("quick", "standard", "full")
@@ -12,4 +13,7 @@ METHODS: dict[str, Method] = {
     "iae": autoencoder("IAE", "inception", clustered=False),
     "iae_dec": autoencoder("IAE + DEC", "inception", clustered=True),
     "repair": REPAIR,
+    "tsdnet": tsdnet("TSDNet"),
+    "tsdnet_raw": tsdnet("TSDNet, no wavelet", bands="none"),
+    "tsdnet_fused": tsdnet("TSDNet fused (ours)", **FUSED),
 }

@@ -13,6 +13,8 @@ def _convert(key: str, text: str, kind: type) -> object:
         if text.lower() not in choices:
             raise FlawbenchError(f"--set {key} takes {' or '.join(choices)}, not '{text}'")
         return text.lower()
+    if kind is str:
+        return text.lower()
     expected = {int: "a whole number", float: "a number"}[kind]
     try:
         return kind(text)

@@ -5,37 +5,39 @@ The name covers this module's code and all that it imports, so it imports nothin
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from data_pipelines.images import ImageFile, read_pixels
+from data_pipelines.images import ImageFile, MaskedImage, read_mask, read_pixels
 from data_pipelines.preprocessing import Preprocessing
-from data_pipelines.stages import Loop
+from data_pipelines.stages import Loop, TrainingImages
 from inspection import training_loop
 from inspection.fingerprints import fingerprint, toolchain_fingerprint
 
 
 @dataclasses.dataclass(frozen=True)
-class _PreparedImages(Sequence[np.ndarray]):
-    """Reads each image when it is asked for, so that a method holds only what it needs."""
+class _ReadOnDemand(Sequence[np.ndarray]):
+    """Reads each file when it is asked for, so that a method holds only what it needs."""
 
     files: Sequence[ImageFile]
-    preprocessing: Preprocessing
+    read: Callable[[Path], np.ndarray]
 
     def __len__(self) -> int:
         return len(self.files)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.preprocessing(read_pixels(self.files[index].path))
+        return self.read(self.files[index].path)
 
 
 @dataclasses.dataclass(frozen=True)
 class Training:
-    fit: Callable[[Any, Sequence[np.ndarray], jax.Array, Loop], Any]
+    fit: Callable[[Any, TrainingImages, jax.Array, Loop], Any]
     config: object
-    images: Sequence[ImageFile]
+    good: Sequence[ImageFile]
+    defective: Sequence[MaskedImage]
     preprocessing: Preprocessing
     seed: int
 
@@ -44,12 +46,26 @@ class Training:
         """Leaves the config out: each stage names the settings that it depends on."""
         return fingerprint(
             toolchain_fingerprint(__name__, training_loop.__name__, self.fit.__module__),
-            [image.digest for image in self.images],
+            [image.digest for image in self.good],
+            [(image.digest, mask.digest) for image, mask in self.defective],
             self.preprocessing,
             self.seed,
         )
 
+    @property
+    def images(self) -> TrainingImages:
+        def read_image(path: Path) -> np.ndarray:
+            return self.preprocessing(read_pixels(path))
+
+        def read_marks(path: Path) -> np.ndarray:
+            return self.preprocessing.resize(read_mask(path).astype(np.float32)) > 0
+
+        return TrainingImages(
+            _ReadOnDemand(self.good, read_image),
+            _ReadOnDemand([pair.image for pair in self.defective], read_image),
+            _ReadOnDemand([pair.mask for pair in self.defective], read_marks),
+        )
+
     def run(self, loop: Loop) -> Any:
         """The trained state."""
-        images = _PreparedImages(self.images, self.preprocessing)
-        return self.fit(self.config, images, jax.random.key(self.seed), loop)
+        return self.fit(self.config, self.images, jax.random.key(self.seed), loop)

@@ -4,6 +4,7 @@ import cv2
 import hypothesis
 import numpy as np
 import pytest
+from PIL import Image
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
@@ -67,6 +68,51 @@ def write_nanotwice(write_image):
             image = generator.integers(0, 255, (128, 140), "B")
             write_image(root / "Anomalous" / "images" / f"A{index}.tif", image)
             write_image(root / "Anomalous" / "gt" / f"A{index}_gt.png", image // 200)
+        return root
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def write_dagm(write_image):
+    """Each half is a list of (brightness of a speck, whether it is a defect), on dark noise."""
+
+    def write(root, *, train, test, size=128):
+        generator = np.random.default_rng(0)
+        mask = np.zeros((size, size), np.uint8)
+        mask[4:12, 4:12] = 255
+        for half, specks in (("Train", train), ("Test", test)):
+            lines = ["1"]
+            (root / half / "Label").mkdir(parents=True)
+            for number, (level, defective) in enumerate(specks, start=1):
+                image = np.where(mask, level, generator.integers(0, 9, mask.shape)).astype("B")
+                write_image(root / half / f"{number:04}.PNG", image)
+                label = f"{number:04}_label.PNG" if defective else "0\t"
+                if defective:
+                    write_image(root / half / "Label" / label, mask)
+                lines.append(f"{number:04}\t{int(defective)}\t{number:04}.PNG\t0\t{label}")
+            (root / half / "Label/Labels.txt").write_bytes("\r\n".join([*lines, ""]).encode())
+        return root
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def write_kolektor(write_image):
+    """Part0 of each part is defective, with a white speck. Masks are palette BMPs of 0 and 1."""
+
+    def write(root, parts, *, images=3, width=128, heights=(130, 133)):
+        generator = np.random.default_rng(0)
+        for part in parts:
+            for index in range(images):
+                shape = (heights[(part + index) % len(heights)], width)
+                marks = np.zeros(shape, np.uint8)
+                marks[8:24, 8:24] = index == 0
+                image = generator.integers(0, 30, shape, np.uint8) | 255 * marks
+                path = write_image(root / f"kos{part:02}" / f"Part{index}.jpg", image)
+                mask = Image.fromarray(marks)
+                mask.putpalette([0, 0, 0, 128, 0, 0])
+                mask.save(path.with_name(f"Part{index}_label.bmp"))
         return root
 
     return write

@@ -5,9 +5,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
-    "benchmarks": {"inspection", "anomaly", "data_pipelines"},
-    "inspection": {"anomaly", "data_pipelines"},
+    "benchmarks": {"inspection", "anomaly", "classifiers", "data_pipelines"},
+    "inspection": {"anomaly", "classifiers", "data_pipelines"},
     "anomaly": {"data_pipelines"},
+    "classifiers": {"data_pipelines"},
     "data_pipelines": set(),
 }
 
@@ -34,7 +35,8 @@ def test_imports_run_one_way(package):
     assert imported(package) & set(MAY_IMPORT) <= MAY_IMPORT[package] | {package}
 
 
-def test_the_core_has_no_flags_prints_or_files():
-    assert not imported("anomaly") & {"absl", "logging", "orbax", "os", "pathlib", "sys", "tqdm"}
-    names = {node.id for node in nodes("anomaly") if isinstance(node, ast.Name)}
+@pytest.mark.parametrize("package", ["anomaly", "classifiers"])
+def test_the_core_has_no_flags_prints_or_files(package):
+    assert not imported(package) & {"absl", "logging", "orbax", "os", "pathlib", "sys", "tqdm"}
+    names = {node.id for node in nodes(package) if isinstance(node, ast.Name)}
     assert not names & {"print", "open"}

@@ -3,8 +3,9 @@
 import dataclasses
 from typing import Literal
 
-from anomaly import limits
 from anomaly.autoencoder.networks import REDUCTION, Architecture, Autoencoder
+from anomaly.tiling import require_tiling
+from data_pipelines import limits
 from data_pipelines.errors import FlawbenchError
 
 Loss = Literal["ssim", "mse"]
@@ -42,7 +43,7 @@ class AutoencoderConfig:
 
     def __post_init__(self) -> None:
         limits.require_positive(self, may_be_zero=("rim", "smoothing", "dec_scale"))
-        limits.require_tiling(self, multiple=REDUCTION)
+        require_tiling(self, multiple=REDUCTION)
         limits.require_at_most(self, "smoothing", "patch_size")
         if 2 * self.rim >= self.patch_size:
             raise FlawbenchError(f"rim ({self.rim}) must be less than half of patch_size")

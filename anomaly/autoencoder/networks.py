@@ -6,8 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from anomaly.convolutions import mean_3x3
 from anomaly.layers import ConvBlock, DownBlock, PointBlock, UpBlock
+from data_pipelines.convolutions import mean_3x3
 
 Architecture = Literal["simple", "inception"]
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -14,10 +14,10 @@ from anomaly import dec
 from anomaly.autoencoder.config import PAPER_CLUSTERS, AutoencoderConfig, ClusteredConfig, Loss
 from anomaly.autoencoder.networks import REDUCTION, Autoencoder
 from anomaly.layers import Variables, initial_variables
-from anomaly.optimiser import ADAM, descend
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.crops import ImagePool, fill_pool, random_crops, random_flips
-from data_pipelines.stages import Loop, Losses, Stage
+from data_pipelines.optimiser import ADAM, descend
+from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
 
 
 class Model(NamedTuple):
@@ -115,14 +115,12 @@ def latent_vectors(variables: Variables, crops: jax.Array, network: Autoencoder)
     return latents.reshape(-1, network.latent_channels)
 
 
-def fit(
-    config: AutoencoderConfig, images: Sequence[np.ndarray], key: jax.Array, loop: Loop
-) -> Model:
+def fit(config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Model:
     """Trains on good images. Without a clustering stage, the model's centres are all zero."""
     pool_key, init_key, first_key, sample_key, kmeans_key, second_key = jax.random.split(key, 6)
-    network = config.network(channels=images[0].shape[-1])
+    network = config.network(channels=images.good[0].shape[-1])
     # Stages that are already trained need no images.
-    pool = functools.cache(lambda: fill_pool(pool_key, images))
+    pool = functools.cache(lambda: fill_pool(pool_key, images.good))
     workload = (config.architecture, config.crop_size, config.batch_size)
 
     def batch(key: jax.Array, step: int) -> jax.Array:

@@ -2,8 +2,9 @@
 
 import dataclasses
 
-from anomaly import limits
 from anomaly.repair.networks import REDUCTION, Repairer
+from anomaly.tiling import require_tiling
+from data_pipelines import limits
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +27,7 @@ class RepairConfig:
 
     def __post_init__(self) -> None:
         limits.require_positive(self, may_be_zero=("smoothing",))
-        limits.require_tiling(self, multiple=REDUCTION)
+        require_tiling(self, multiple=REDUCTION)
         limits.require_at_most(self, "smoothing", "patch_size")
 
     def network(self, channels: int) -> Repairer:

@@ -6,9 +6,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from anomaly import convolutions
 from anomaly.layers import ConvBlock, DownBlock, PointBlock, UpBlock
 from anomaly.ssim import dissimilarity_map
+from data_pipelines import convolutions
 
 # Each halving's offset, which puts a coarsest cell in the middle of its 8x8 pixels.
 _OFFSETS = (0, 0, 1)

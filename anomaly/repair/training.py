@@ -1,22 +1,20 @@
 """Training on drawn defects: the autoencoder gives the clean crop, and the head the mask."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 import optax
 
 from anomaly.layers import Variables, initial_variables
-from anomaly.optimiser import ADAM, descend
 from anomaly.repair.camera import vary_camera
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.drawn_defects import draw_defects
 from anomaly.repair.networks import Repairer
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.crops import ImagePool, fill_pool, random_crops, random_flips
-from data_pipelines.stages import Loop, Losses, Stage
+from data_pipelines.optimiser import ADAM, descend
+from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
 
 # Drawn defects cover few pixels. Unweighted, copying the input would cost the autoencoder little.
 _DEFECT_WEIGHT = 4
@@ -66,14 +64,12 @@ def _batch(
     return defect_key, vary_camera(camera_key, crops)
 
 
-def fit(
-    config: RepairConfig, images: Sequence[np.ndarray], key: jax.Array, loop: Loop
-) -> Variables:
+def fit(config: RepairConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Variables:
     """Trains on good images, and returns the network's variables."""
     pool_key, init_key, batch_key = jax.random.split(key, 3)
-    network = config.network(channels=images[0].shape[-1])
+    network = config.network(channels=images.good[0].shape[-1])
     # A stage that is already trained needs no images.
-    pool = functools.cache(lambda: fill_pool(pool_key, images))
+    pool = functools.cache(lambda: fill_pool(pool_key, images.good))
 
     def start() -> TrainState:
         shape = (1, config.crop_size, config.crop_size, network.channels)

@@ -1,15 +1,15 @@
-"""A table's figures, drawn from the first seed's saved runs."""
+"""A table's figures, drawn from the saved runs of the first seed and fold."""
 
 from collections.abc import Callable, Iterator
 
 import matplotlib
 
-from benchmarks.cells import runs_of
 from benchmarks.declarations import FigureKind
-from benchmarks.figures import clusters, curves, drawing, examples
+from benchmarks.figures import clusters, curves, drawing, examples, windows
 from benchmarks.figures.drawing import Drawn, Picture, Subject
 from benchmarks.plan import Plan
 from benchmarks.schedule import Outcomes
+from benchmarks.trials import trials_of
 
 _DRAWERS: dict[FigureKind, Callable[[Subject], Iterator[Drawn]]] = {
     "patch_roc": curves.patch_roc,
@@ -17,14 +17,17 @@ _DRAWERS: dict[FigureKind, Callable[[Subject], Iterator[Drawn]]] = {
     "training": curves.training,
     "examples": examples.examples,
     "clusters": clusters.clusters,
+    "sub_bands": windows.sub_bands,
+    "windows": windows.windows,
+    "learning": curves.learning,
 }
 
 
 def draw(plan: Plan, outcomes: Outcomes) -> list[Picture]:
     pictures = []
     for category in plan.data.loaded.values():
-        lines = (line for line in plan.lines if line.dataset == category.name)
-        runs = {line: made[0] for line in lines if (made := runs_of(line, outcomes))}
+        lines = (line for line in plan.lines if (line.dataset, line.split) == (category.name, ""))
+        runs = {line: made[0].runs[0] for line in lines if (made := trials_of(line, outcomes))}
         subject = Subject(category, runs, plan.data.synthetic)
         with matplotlib.rc_context(drawing.STYLE):
             for kind in plan.table.figures if runs else ():

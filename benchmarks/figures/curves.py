@@ -26,11 +26,11 @@ def _roc(subject: Subject, unit: str, scores: Callable[[Run, int], np.ndarray]) 
     """`scores` gives those scores of a test image that count."""
     figure = Figure(figsize=(9, 4.6), layout="constrained")
     whole, corner = figure.subplots(1, 2)
-    test = subject.category.test
+    test = subject.test
     for number, (line, run) in enumerate(subject.runs.items()):
         by_image = [scores(run, index) for index in range(len(test))]
         labels = np.repeat([sample.defective for sample in test], [len(x) for x in by_image])
-        if not labels.any():
+        if len(set(labels)) < 2:
             return
         values = np.concatenate(by_image)
         false_rate, true_rate, _ = roc_curve(labels, values)
@@ -58,7 +58,7 @@ def image_roc(subject: Subject) -> Iterator[Drawn]:
 
 def patch_roc(subject: Subject) -> Iterator[Drawn]:
     def scores(run: Run, index: int) -> np.ndarray:
-        defective = subject.category.test[index].defective
+        defective = subject.test[index].defective
         return np.asarray(run.patch_scores[index][counted_patches(run, index, defective=defective)])
 
     return _roc(subject, "patch", scores)
@@ -98,3 +98,20 @@ def training(subject: Subject) -> Iterator[Drawn]:
     if "mask" in losses:
         figure.supxlabel("Repair's 1 - SSIM gives extra weight to its drawn defects.", fontsize=8)
     yield Drawn("training", "Training curves", figure)
+
+
+def learning(subject: Subject) -> Iterator[Drawn]:
+    runs = {line: run for line, run in subject.runs.items() if _series(run, "accuracy").size}
+    if not runs:
+        return
+    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    titles = {"accuracy": "Accuracy on the training batch", "loss": "Cross-entropy"}
+    for axes, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+        for line, run in runs.items():
+            axes.plot(*_series(run, name), label=line.title)
+        axes.set(title=title, xlabel="Step")
+    axes.legend()
+    figure.suptitle(f"Learning curves: {subject.title}")
+    if any(len(run.curves) > 1 for run in runs.values()):
+        figure.supxlabel("A round of mining adds hard windows, so its curve jumps.", fontsize=8)
+    yield Drawn("learning", "Learning curves", figure)

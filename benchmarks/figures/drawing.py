@@ -10,7 +10,7 @@ from benchmarks.evaluation import Run
 from benchmarks.file_names import safe_name
 from benchmarks.plan import Line
 from data_pipelines.catalogue import OFFICIAL_CATEGORIES
-from data_pipelines.category import Category
+from data_pipelines.category import Category, Sample
 
 SIGNATURE = "Drawn by flawbench"
 SHARED, LOCAL = "figures", "figures/local"
@@ -30,27 +30,35 @@ def printable(name: str) -> str:
 
 
 class Subject(NamedTuple):
-    """One category, and the first seed's run of each line."""
+    """One category, and each line's run at the first seed, on the first fold."""
 
     category: Category
     runs: dict[Line, Run]
     synthetic: bool
 
     @property
+    def test(self) -> tuple[Sample, ...]:
+        return self.category.folds()[0].test
+
+    @property
     def title(self) -> str:
         seed = next(iter(self.runs)).seeds[0]
-        return f"{printable(self.category.name)}{' (synthetic)' * self.synthetic}, seed {seed}"
+        name = printable(self.category.name) + " (synthetic)" * self.synthetic
+        return f"{name}{', fold 1' * (len(self.category.folds()) > 1)}, seed {seed}"
 
     @property
     def credit(self) -> str:
         """What must stand beside the category's images. Empty if they may not be passed on."""
         if self.synthetic:
             return "Synthetic images."
-        # A user's own folder may be called "wood" too, but won't hold the same test set.
-        official, census = self.category.official, self.category.census
-        if official and (official.good, official.defective) == (census.good, census.defective):
-            return OFFICIAL_CATEGORIES[self.category.name].credit
-        return ""
+        if not (official := self.category.official):
+            return ""
+        # A user's own folder may be called "wood" too, but won't hold the same test set. Nor is
+        # it likely to have both the file layout and the image size of a labelled set.
+        data_set, census = OFFICIAL_CATEGORIES[self.category.name], self.category.census
+        is_as_many = (official.good, official.defective) == (census.good, census.defective)
+        is_as_large = data_set.labelled and census.sizes <= official.sizes
+        return data_set.credit if is_as_many or is_as_large else ""
 
 
 class Drawn(NamedTuple):

@@ -51,9 +51,9 @@ def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
     return tiles | {"Truth": rgb(255 * truth[..., None].astype(np.uint8))}
 
 
-def _label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
+def label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
     """A row's text and its colour."""
-    sample, score = subject.category.test[index], run.scores[index]
+    sample, score = subject.test[index], run.scores[index]
     names = (printable(sample.kind), printable(sample.image.path.name))
     text = "\n".join([*(textwrap.fill(x, 20, max_lines=2) for x in names), f"score {score:.3g}"])
     if not run.thresholds:
@@ -79,7 +79,7 @@ def _figure(subject: Subject, line: Line, run: Run) -> Figure:
 
     for number, (example, tiles) in enumerate(zip(run.examples, rows, strict=True)):
         top = _TOP + number * down
-        text, colour = _label(subject, run, example["index"])
+        text, colour = label(subject, run, example["index"])
         write(6, top + size[1] / 2, text, color=colour)
         for column, (heading, tile) in enumerate(tiles.items()):
             left = _LEFT + column * across

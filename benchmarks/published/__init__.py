@@ -1,4 +1,4 @@
-"""The autoencoder paper's settings and figures, from the data file beside this module."""
+"""The papers' settings and figures, from the data files beside this module."""
 
 import functools
 import importlib.resources
@@ -8,8 +8,11 @@ from typing import Any
 from data_pipelines.category import GOOD
 
 METHODS = ("sae", "sae_dec", "iae", "iae_dec")
+TSDNET_METHODS = ("tsdnet_raw", "tsdnet", "tsdnet_fused")
 BASELINES = ("ae_ssim", "ae_l2", "anogan", "cnn_dict")
-TRAIN = "train"
+TRAIN, TRAIN_DEFECTIVE = "train", "train_defective"
+# The methods that each paper's thresholds and settings are for.
+_PAPERS = {"dec_autoencoder": METHODS, "tsdnet": TSDNET_METHODS}
 
 # The paper's 91 patches of one nanofiber image imply half size at stride 32. It augments the four
 # training images, without saying how.
@@ -17,23 +20,26 @@ _INFERRED_SETTINGS = {"nanofiber": {"working_size": 350, "stride": 32, "augmenta
 
 
 @functools.cache
-def _paper() -> dict[str, Any]:
-    data = importlib.resources.files(__name__) / "dec_autoencoder.toml"
+def _paper(name: str) -> dict[str, Any]:
+    data = importlib.resources.files(__name__) / f"{name}.toml"
     return tomllib.loads(data.read_text(encoding="utf-8"))
 
 
-def _find(*keys: str) -> Any:
-    found: Any = _paper()
-    for key in keys:
-        if (found := found.get(key)) is None:
-            return None
-    return found
+def _find(*keys: str, method: str | None = None) -> Any:
+    """What either paper, or else the method's paper, has under these keys."""
+    for name, methods in _PAPERS.items():
+        found: Any = _paper(name)
+        for key in keys:
+            found = (found or {}).get(key)
+        if found is not None and method in (None, *methods):
+            return found
+    return None
 
 
 def threshold(category: str, method: str) -> float | None:
-    """The paper's decision threshold, or None for a category or a method that it lacks."""
-    value: float | None = _find("thresholds", category)
-    return value if method in METHODS else None
+    """The decision threshold of the method's paper, or None for a category that it lacks."""
+    value: float | None = _find("thresholds", category, method=method)
+    return value
 
 
 def ssim_weight(category: str, method: str) -> float | None:
@@ -52,12 +58,14 @@ def size(category: str, subset: str) -> list[int] | None:
 
 
 def defect_kinds(category: str) -> tuple[str, ...]:
-    return tuple(kind for kind in counts(category) if kind not in (TRAIN, GOOD))
+    return tuple(kind for kind in counts(category) if kind not in (TRAIN, TRAIN_DEFECTIVE, GOOD))
 
 
 def figure(table: str, metric: str, category: str, row: str, kind: str | None) -> float | None:
     """A figure for one kind of defect, or else for all test images."""
-    found = _find(table, metric, category, row) or _find("shared", metric, category, row)
+    found = _find(table, metric, category, row)
+    if found is None:
+        found = _find("shared", metric, category, row)
     figures: dict[str | None, float] = {None: found}
     if isinstance(found, list):
         figures = dict(zip(defect_kinds(category), found, strict=True))
@@ -65,12 +73,14 @@ def figure(table: str, metric: str, category: str, row: str, kind: str | None) -
 
 
 def baseline_title(method: str) -> str:
-    return str(_paper()["baselines"][method])
+    return str(_find("baselines", method))
 
 
 def settings(category: str, method: str) -> dict[str, object]:
-    """The settings that the paper chooses for its own methods on each category."""
+    """The settings that a paper chooses for its own methods on each category."""
+    if method not in METHODS:
+        return dict(_find("settings", category, method=method) or {})
     chosen: dict[str, object] = dict(_INFERRED_SETTINGS.get(category, {}))
     if weight := ssim_weight(category, method):
         chosen["ssim_weight"] = weight
-    return chosen if method in METHODS else {}
+    return chosen

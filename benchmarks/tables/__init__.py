@@ -1,6 +1,6 @@
 """Every table, as a declaration."""
 
-from benchmarks.tables import accuracy, counts, experiments, reconstruction
+from benchmarks.tables import ablation, accuracy, counts, experiments, reconstruction, tsdnet
 
 TABLES = (
     *counts.TABLES,
@@ -12,4 +12,6 @@ TABLES = (
     accuracy.TABLE_14,
     accuracy.TABLE_15,
     experiments.GAP_EXPERIMENTS,
+    *tsdnet.TABLES,
+    ablation.TSDNET_ABLATION,
 )

@@ -12,6 +12,7 @@ from anomaly.layers import initial_variables
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import Thresholds
+from data_pipelines.stages import TrainingImages
 from inspection.calibration import decide
 from inspection.regions import outline
 
@@ -39,7 +40,7 @@ def train(config):
         states.append(jax.tree.map(np.array, state))
         return state
 
-    return training.fit(config, IMAGES, KEY, loop), states
+    return training.fit(config, TrainingImages(IMAGES), KEY, loop), states
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +139,7 @@ def stage_settings(config):
         settings.append((stage.name, stage.settings, stage.steps))
         return training.TrainState(training.Model({}, None), None)
 
-    training.fit(config, IMAGES, KEY, loop)
+    training.fit(config, TrainingImages(IMAGES), KEY, loop)
     return settings
 
 

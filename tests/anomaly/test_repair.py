@@ -12,6 +12,7 @@ from anomaly.repair.drawn_defects import draw_defects
 from anomaly.repair.scoring import blur_chances, score
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import Thresholds
+from data_pipelines.stages import TrainingImages
 from inspection.regions import outline
 
 CONFIG = RepairConfig(patch_size=32, stride=24, crop_size=32, batch_size=4, steps=350)
@@ -34,7 +35,7 @@ def variables():
             state, _ = stage.step(state, step)
         return state
 
-    return training.fit(CONFIG, IMAGES, KEY, loop)
+    return training.fit(CONFIG, TrainingImages(IMAGES), KEY, loop)
 
 
 @pytest.mark.parametrize("corner", [(20, 24), (0, 0), (38, 46)])
@@ -97,7 +98,10 @@ def test_blurred_chances_equal_scipys_and_do_not_saturate():
 def test_each_training_setting_is_in_the_cache_key(name):
     def key(config):
         return training.fit(
-            config, IMAGES, KEY, lambda stage: training.TrainState((stage.settings, stage.steps), 0)
+            config,
+            TrainingImages(IMAGES),
+            KEY,
+            lambda stage: training.TrainState((stage.settings, stage.steps), 0),
         )
 
     base = RepairConfig(stride=32)

@@ -1,3 +1,4 @@
+import collections
 import csv
 import dataclasses
 
@@ -23,6 +24,7 @@ def score_by_brightness(config, state, image):
     return scores._replace(reconstruction=Reconstruction(0 * image, image[..., 0]))
 
 
+Geometry = collections.namedtuple("Geometry", "patch_size stride")
 SCORE = jax.jit(score_by_brightness, static_argnums=0)
 
 
@@ -33,12 +35,10 @@ def fits(monkeypatch):
 
     def fit(config, images, key, loop):
         if isinstance(loop, TrainingLoop):
-            calls.append((config, list(images)))
+            calls.append((config, list(images.good)))
 
     def score(config, state, image):
-        geometry = dataclasses.replace(
-            METHODS["sae"].budgets["quick"], patch_size=config.patch_size, stride=config.stride
-        )
+        geometry = Geometry(config.patch_size, config.stride)
         return SCORE(geometry, state, image)
 
     def clusters(config, state, image):
@@ -49,6 +49,7 @@ def fits(monkeypatch):
             method,
             fit=fit,
             score=score,
+            usage=None,
             clusters=method.clusters and clusters,
             fixed_thresholds=method.fixed_thresholds and Thresholds(65.0, 60.0),
         )

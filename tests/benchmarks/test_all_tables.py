@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks import published
-from benchmarks.cells import Cell
+from benchmarks.cell import Cell
 from benchmarks.csv_format import cells_csv
 from benchmarks.tables import TABLES
 from inspection.registry import METHODS
@@ -152,7 +152,7 @@ def test_one_command_makes_every_table_from_shared_runs(
     assert len(fits) == 2 * (5 + 2 + 6) + 6 + 14
     index = (RESULTS / "README.md").read_text()
     assert re.findall(r"\((\w+)\.md\)", index) == [table.id for table in TABLES]
-    assert index.count(": not run") == 3
+    assert index.count(": not run") == 3 + 7
     links = re.findall(r"\]\(([^)]+)\)", index) + re.findall(r"`(figures/local/[^`]+)`", index)
     assert {RESULTS / link for link in [*links, "README.md"]} == set(RESULTS.rglob("*.*"))
     assert all(cv2.imread(path).std() > 10 for path in RESULTS.rglob("*.*g"))

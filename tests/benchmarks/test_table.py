@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from benchmarks import data_selection
 from benchmarks.csv_format import CELLS_SIGNATURE
+from data_pipelines import downloads
+from data_pipelines.demo import files as demo
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import read_pixels
 from inspection.fingerprints import library_versions
@@ -146,8 +147,8 @@ def test_nanofiber_with_its_one_good_test_image(table14, write_nanotwice, rows, 
 
 
 def test_without_data_the_demo_runs_and_is_kept_apart(table14, rows, capsys, monkeypatch):
-    small = functools.partial(data_selection.demo.write_demo_set, train=2, good=2, per_defect=1)
-    monkeypatch.setattr(data_selection.demo, "write_demo_set", small)
+    small = functools.partial(demo.write_demo_set, train=2, good=2, per_defect=1)
+    monkeypatch.setattr(demo, "write_demo_set", small)
     assert table14() == 0
     assert [path.name for path in Path("results").iterdir()] == ["demo"]
     cells = rows("results/demo/mvtec_table14.csv")
@@ -169,7 +170,7 @@ def test_download_asks_only_for_what_is_missing(grid, table14, rows, monkeypatch
         assert (data_set.folder, categories) == ("mvtec", ["carpet"])
         shutil.copytree(grid, data_dir / "mvtec/carpet")
 
-    monkeypatch.setattr(data_selection.downloads, "download", download)
+    monkeypatch.setattr(downloads, "download", download)
     assert table14("--data_dir", "data", "--download") == 0
     assert rows(CSV, dataset="carpet", method="sae")[0]["value"] == "1"
 

@@ -17,14 +17,18 @@ def load(tmp_path):
 
 def contents(category):
     test = [(sample.image.digest, sample.kind, sample.position) for sample in category.test]
-    return [image.digest for image in category.train], test
+    return [image.digest for image in category.train.good], test
 
 
 @pytest.mark.parametrize("data_dir", ["data", "data/mvtec", "data/mvtec/grid"])
 def test_finds_a_category_from_any_level(tmp_path, write_category, load, data_dir):
     write_category(tmp_path / "data/mvtec/grid")
     category = load(tmp_path / data_dir, "grid")
-    assert (category.census.train, category.census.good, category.census.defective) == (5, 3, 4)
+    assert (category.census.train, category.census.good, category.census.defective) == (
+        5,
+        3,
+        4,
+    )
     assert [sample.mask and sample.mask.path.name for sample in category.test][2:5] == [
         None,
         "000_mask.png",
@@ -54,7 +58,12 @@ def test_an_archive_gives_the_same_as_its_folder(
 
 def test_nanotwice_from_a_folder_or_its_archive(tmp_path, write_nanotwice, pack, load):
     category = load(write_nanotwice(tmp_path / "Data"), "nanofiber")
-    assert [image.path.name for image in category.train] == ["N0.tif", "N1.tif", "N2.tif", "N3.tif"]
+    assert [image.path.name for image in category.train.good] == [
+        "N0.tif",
+        "N1.tif",
+        "N2.tif",
+        "N3.tif",
+    ]
     assert [sample.kind for sample in category.test] == ["good", "defect", "defect"]
     assert category.test[2].mask.path.name == "A1_gt.png"
     pack(tmp_path / "Data", tmp_path / "data/nanotwice/dfg05er_Data.zip")
@@ -81,7 +90,7 @@ def test_a_copy_of_a_test_image_is_never_trained_on(tmp_path, write_category, lo
     root = write_category(tmp_path / "grid")
     shutil.copy(root / "test/good/001.png", root / "train/good/copy.png")
     category = load(root, "grid")
-    assert (len(category.train), category.leaked) == (5, 1)
+    assert (len(category.train.good), category.leaked) == (5, 1)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def demo(tmp_path_factory):
 
 
 def test_has_a_colour_and_a_grey_category_with_small_masked_defects(demo):
-    assert {name: category.train[0].channels for name, category in demo.items()} == {
+    assert {name: category.train.good[0].channels for name, category in demo.items()} == {
         "demo_weave": 3,
         "demo_mesh": 1,
     }

@@ -1,14 +1,18 @@
 import dataclasses
 import hashlib
 import http.server
+import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
 from data_pipelines.catalogue import discover
+from data_pipelines.dagm import DAGM
 from data_pipelines.data_set import Archive
 from data_pipelines.downloads import download
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.kolektor import KOLEKTOR
 from data_pipelines.mvtec import MVTEC
 from data_pipelines.nanotwice import NANOTWICE
 
@@ -66,7 +70,7 @@ def test_states_the_licence_first_then_shows_progress_and_unpacks(mvtec, server,
     assert "100%" in output.err
     assert server.requests == ["/grid.tar.xz"]
     assert left_in(tmp_path / "data") == ["mvtec"]
-    assert len(discover(tmp_path / "data", tmp_path)["grid"].load().train) == 5
+    assert len(discover(tmp_path / "data", tmp_path)["grid"].load().train.good) == 5
 
 
 def test_fetches_one_archive_where_one_holds_everything(mvtec, server, tmp_path):
@@ -80,7 +84,10 @@ def test_adds_to_the_users_categories_and_replaces_none(mvtec, tmp_path, write_c
     write_category(tmp_path / parent / "grid", train=2)
     download(mvtec, ["bottle"], tmp_path / "data")
     sources = discover(tmp_path / "data", tmp_path)
-    assert {name: len(s.load().train) for name, s in sources.items()} == {"bottle": 5, "grid": 2}
+    assert {name: len(s.load().train.good) for name, s in sources.items()} == {
+        "bottle": 5,
+        "grid": 2,
+    }
 
 
 def test_nanotwice(server, tmp_path, write_nanotwice, pack):
@@ -127,3 +134,23 @@ def test_a_folder_in_the_way_is_named_before_anything_is_fetched(mvtec, server, 
     with pytest.raises(FlawbenchError, match="grid is in the download's way"):
         download(mvtec, ["grid"], tmp_path / "data")
     assert server.requests == []
+
+
+def test_the_labelled_sets_download_from_addresses_of_their_form(
+    server, tmp_path, write_dagm, write_kolektor, pack
+):
+    specks = [(9, False), (200, True)]
+    dagm = write_dagm(tmp_path / "Class8", train=specks, test=specks, size=16)
+    server.files["/Class8.zip?download=1"] = pack(dagm, tmp_path / "a.zip").read_bytes()
+    # KolektorSDD's archive has no top folder.
+    parts = write_kolektor(tmp_path / "parts", range(3), width=32, heights=(40,))
+    server.files["/KolektorSDD.zip"] = Path(shutil.make_archive("b", "zip", parts)).read_bytes()
+    for data_set, name, path in zip(
+        (DAGM, KOLEKTOR), ("Class8", "kolektor"), server.files, strict=True
+    ):
+        archive = Archive(
+            server.url + path, (name,), f"md5:{hashlib.md5(server.files[path]).hexdigest()}"
+        )
+        download(dataclasses.replace(data_set, archives=(archive,)), [name], tmp_path / "data")
+    found = discover(tmp_path / "data", tmp_path / "cache")
+    assert {name: len(x.load().images) for name, x in found.items()} == {"Class8": 4, "kolektor": 9}

@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_pipelines.images import ImageFile
+from data_pipelines.category import TrainingFiles
+from data_pipelines.images import ImageFile, MaskedImage
 from inspection.calibration import MIN_GOOD_IMAGES, Verdict, calibrate, decide, hold_out
 
 
 def images(digests):
-    return [ImageFile(Path(f"{i}.png"), 1, 1, 1, str(d), 0) for i, d in enumerate(digests)]
+    files = (ImageFile(Path(f"{i}.png"), 1, 1, 1, str(d), 0) for i, d in enumerate(digests))
+    return TrainingFiles(Path(), tuple(files))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,18 @@ def test_the_stated_number_of_images_is_the_least_that_calibrates(count, enough)
 def test_a_fifth_is_held_out_and_copies_never_straddle_the_split(digests, seed):
     fitted, held = hold_out(images(digests), seed)
     assert len(held) == len(set(digests)) // 5
-    assert sorted(int(image.digest) for image in fitted + held) == sorted(set(digests))
+    assert sorted(int(image.digest) for image in [*fitted.good, *held]) == sorted(set(digests))
+
+
+@given(st.lists(st.integers(0, 14), min_size=1, max_size=60), st.integers(0, 99))
+def test_a_held_out_part_gives_no_training_image_of_either_label(parts, seed):
+    files = images(range(len(parts))).good
+    part_of = {file.path: str(part) for file, part in zip(files, parts, strict=True)}
+    defective = tuple(MaskedImage(file, file) for file in files[1::2])
+    fitted, held = hold_out(TrainingFiles(Path(), files[::2], defective, part_of), seed)
+    held_parts = {part_of[image.path] for image in held}
+    assert len(held_parts) == len(set(parts[::2])) // 5
+    assert set(fitted.images) == {file for file in files if part_of[file.path] not in held_parts}
 
 
 def test_the_seed_decides_the_split():

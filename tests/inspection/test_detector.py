@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from data_pipelines.category import TrainingFiles
 from data_pipelines.images import survey
 from data_pipelines.method import Method, Scores
 from data_pipelines.stages import Stage
@@ -39,7 +40,12 @@ def fit(write_image):
         paths = [write_image(Path(f"{i}.png"), np.full((8, 8), i, np.uint8)) for i in levels]
         method, config = Method("", {}, train, score), Config(working_size)
         fitted = detector.fit(
-            method, config, survey(paths), seed=seed, cache_dir=Path("c"), label=""
+            method,
+            config,
+            TrainingFiles(Path(), survey(paths)),
+            seed=seed,
+            cache_dir=Path("c"),
+            label="",
         )
         return fitted, bool(steps)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.schedule import in_words
+from data_pipelines.category import TrainingFiles
 from data_pipelines.images import survey
 from data_pipelines.method import Method, Scores
 from data_pipelines.stages import Stage
@@ -46,7 +47,7 @@ def test_counts_the_steps_that_are_left_and_a_shared_stage_once(write_image, mon
 
     method, good = (
         Method("", {}, fit, score),
-        survey([write_image(Path("a.png"), np.eye(8, dtype="B"))]),
+        TrainingFiles(Path(), survey([write_image(Path("a.png"), np.eye(8, dtype="B"))])),
     )
 
     def forecasts(*configs):

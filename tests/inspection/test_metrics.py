@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import average_precision_score
 
 from inspection import metrics
 
@@ -80,3 +81,18 @@ def test_the_bootstrap_agrees_with_scipys():
 def test_a_group_of_one_image_gives_no_interval():
     ours = metrics.resampled(lambda sums: sums, [np.arange(3.0)], np.array([0, 1, 1]))
     assert (ours.value, ours.low, ours.high) == (3, None, None)
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=30))
+def test_average_precision_equals_scikit_learns_even_with_ties(images):
+    scores, defective = map(np.array, zip(*images, (2, True), (3, False), strict=True))
+    estimate = metrics.average_precision(np.array([scores, -scores], float), defective)
+    expected = [average_precision_score(defective, row) for row in (scores, -scores)]
+    assert estimate.by_seed == pytest.approx(expected)
+
+
+def test_a_rate_whose_trials_differ_by_seed():
+    estimate = metrics.rate(np.array([4, 4]), np.array([4, 16]))
+    assert (estimate.by_seed, estimate.n) == ((1, 0.25), 10)
+    assert estimate.low < 0.625 < estimate.high
+    assert metrics.rate(np.array([0, 1]), np.array([0, 1])) is None

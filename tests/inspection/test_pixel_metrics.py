@@ -69,3 +69,9 @@ def test_agreement_equals_a_count_region_by_region(seed):
     covered = sum(found[region].mean() for region in true_regions(truth))
     union = found.sum() + truth.sum() - found[truth].sum()
     assert agreement(found, truth) == pytest.approx((found[truth].sum(), union, covered))
+
+
+def test_areas_are_matched_by_touch():
+    found = np.array([[1, 1, 1, 0, 1, 0, 1, 0, 0, 0, 1, 0, 1]], bool)
+    truth = np.array([[1, 0, 1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]], bool)
+    assert pixel_metrics.match_areas(found, truth) == (3, 2, 1)

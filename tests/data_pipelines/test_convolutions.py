@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from anomaly import convolutions
 from anomaly.blur import gaussian_blur
+from data_pipelines import convolutions
 
 generator = np.random.default_rng(0)
 X = generator.normal(size=(2, 6, 10, 3)).astype(np.float32)

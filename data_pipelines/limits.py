@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 
-from anomaly.ssim import WINDOW_SIZE
 from data_pipelines.errors import FlawbenchError
 
 
@@ -20,15 +19,3 @@ def require_at_most(config: object, name: str, limit_name: str) -> None:
     value, limit = getattr(config, name), getattr(config, limit_name)
     if value > limit:
         raise FlawbenchError(f"{name} ({value}) must not exceed {limit_name} ({limit})")
-
-
-def require_tiling(config: object, *, multiple: int) -> None:
-    """Crops and patches must suit the network and SSIM's window, and cover the image."""
-    for name in ("patch_size", "crop_size"):
-        if (value := getattr(config, name)) % multiple or value < WINDOW_SIZE:
-            raise FlawbenchError(
-                f"{name} must be a multiple of {multiple} above {WINDOW_SIZE}, not {value}"
-            )
-    require_at_most(config, "stride", "patch_size")
-    require_at_most(config, "crop_size", "patch_size")
-    require_at_most(config, "patch_size", "working_size")

@@ -1,0 +1,1 @@
+"""Methods that learn from labelled defects. Pure: no flags, prints or files."""

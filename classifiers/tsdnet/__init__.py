@@ -1,0 +1,1 @@
+"""TSDNet: a small CNN that judges windows of an image's wavelet sub-bands."""

@@ -1,0 +1,67 @@
+"""The paper's 11 layers: the input, four convolutions with their pooling, and two dense layers."""
+
+import functools
+from typing import Any, Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from classifiers.tsdnet.layers import convolve_and_pool
+from data_pipelines.wavelets import dwt2
+
+Bands = Literal["none", "low", "all"]
+
+_WIDTHS = (1, 2, 4, 4)
+REDUCTION = 2 ** len(_WIDTHS)
+_HIDDEN = 128
+_HE_NORMAL = nn.initializers.variance_scaling(2, "fan_in", "normal")
+# Half of an 8-bit step, so that an empty band is not magnified into noise.
+_LEAST_DEVIATION = 0.002
+
+
+def sub_bands(patch: jax.Array, bands: Bands, wavelet: str) -> jax.Array:
+    """An HWC patch's chosen bands as channels, at half its size; or the patch itself."""
+    if bands == "none":
+        return patch
+    planes, side = dwt2(patch, wavelet), len(patch) // 2
+    # A longer filter adds coefficients for the mirrored margins.
+    inside = slice(margin := (planes.shape[1] - side) // 2, margin + side)
+    return jnp.concatenate(planes[: 1 if bands == "low" else None, inside, inside], axis=-1)
+
+
+class PatchCnn(nn.Module):
+    """Maps NHWC patches to two logits each: good and defective.
+
+    Each input channel is standardised as it was in the patches that `init` saw.
+    """
+
+    bands: Bands
+    wavelet: str
+    width: int
+
+    @nn.compact
+    def __call__(self, patches: jax.Array) -> jax.Array:
+        x = jax.vmap(lambda patch: sub_bands(patch, self.bands, self.wavelet))(patches)
+        mean = self.variable("input", "mean", lambda: x.mean(axis=(0, 1, 2)))
+        deviation = self.variable("input", "deviation", lambda: x.std(axis=(0, 1, 2)))
+        x = (x - mean.value) / (deviation.value + _LEAST_DEVIATION)
+        for layer, multiple in enumerate(_WIDTHS):
+            features = multiple * self.width
+            kernel = self.param(f"kernel{layer}", _HE_NORMAL, (3, 3, x.shape[-1], features))
+            bias = self.param(f"bias{layer}", nn.initializers.zeros, (features,))
+            # Pooling first gives the same values, and leaves a quarter of them to activate.
+            x = nn.relu(convolve_and_pool(x, kernel) + bias)
+        x = nn.relu(nn.Dense(_HIDDEN, kernel_init=_HE_NORMAL)(x.reshape(len(x), -1)))
+        return nn.Dense(2, kernel_init=_HE_NORMAL)(x)
+
+
+@functools.partial(jax.jit, static_argnames="network")
+def log_odds(network: PatchCnn, variables: dict[str, Any], patches: jax.Array) -> jax.Array:
+    """Of a defect, for each patch. The softmax's chance of one is their logistic function."""
+    logits = network.bind(variables)(patches)
+    # XLA's max-pooling drops NaN, which would leave a fault looking like a score.
+    is_sound = jnp.isfinite(
+        patches.sum(axis=(1, 2, 3)) + sum(map(jnp.sum, jax.tree.leaves(variables)))
+    )
+    return jnp.where(is_sound, logits[:, 1] - logits[:, 0], jnp.nan)

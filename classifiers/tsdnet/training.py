@@ -1,0 +1,150 @@
+"""Training the patch CNN on a fixed pool of windows, to which mining may add hard good ones."""
+
+import dataclasses
+import functools
+import itertools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from classifiers.mining import hardest_windows
+from classifiers.random_windows import cut_windows
+from classifiers.tsdnet.config import TsdnetConfig
+from classifiers.tsdnet.network import PatchCnn, log_odds
+from classifiers.tsdnet.window_pool import WindowPool, draw_pool
+from data_pipelines.optimiser import ADAM, descend
+from data_pipelines.stages import Loop, Losses, Stage, TrainingImages, Usage
+
+_MINED_PER_ROUND = 256
+# This many good windows set the mean and deviation of the network's input.
+_STANDARDISING_WINDOWS = 256
+
+
+class TrainState(NamedTuple):
+    variables: dict[str, Any]
+    moments: optax.OptState
+    mined: jax.Array
+    """(n, 4): the hard good windows so far. Before any mining, one row that is not used."""
+    counts: jax.Array
+    """The pool's defective windows, its good windows and its images' pixels."""
+
+
+class Model(NamedTuple):
+    variables: dict[str, Any]
+    usage: Usage
+
+
+@functools.partial(jax.jit, static_argnames="network", donate_argnames=("variables", "moments"))
+def train_step(
+    variables: dict[str, Any],
+    moments: optax.OptState,
+    patches: jax.Array,
+    progress: float,
+    peak_rate: float,
+    *,
+    network: PatchCnn,
+) -> tuple[dict[str, Any], optax.OptState, Losses]:
+    """The first half of the patches are good, and the second defective."""
+    labels = 2 * jnp.arange(len(patches)) // len(patches)
+
+    def objective(params: Any) -> tuple[jax.Array, jax.Array]:
+        logits = network.bind(variables | {"params": params})(patches)
+        return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), logits
+
+    (loss, logits), gradients = jax.value_and_grad(objective, has_aux=True)(variables["params"])
+    params, moments = descend(
+        variables["params"], gradients, moments, progress=progress, peak_rate=peak_rate
+    )
+    losses = {"loss": loss, "accuracy": (logits.argmax(axis=-1) == labels).mean()}
+    return variables | {"params": params}, moments, losses
+
+
+@functools.partial(jax.jit, static_argnames=("count", "size"))
+def _batch(
+    key: jax.Array, step: int, pool: WindowPool, mined: jax.Array, *, count: int, size: int
+) -> jax.Array:
+    """A quarter of random good windows, a quarter of hard ones, and half defective."""
+    sources = (pool.good, mined, pool.defective, pool.defective)
+    keys = jax.random.split(jax.random.fold_in(key, step), len(sources))
+    windows = [
+        source[jax.random.randint(key, (count // len(sources),), 0, len(source))]
+        for key, source in zip(keys, sources, strict=True)
+    ]
+    return cut_windows(pool.images, jnp.concatenate(windows), size=size)
+
+
+_cut = jax.jit(cut_windows, static_argnames="size")
+
+
+@functools.partial(jax.jit, static_argnames="network")
+def _initialise(
+    key: jax.Array, patches: jax.Array, network: PatchCnn
+) -> tuple[dict[str, Any], optax.OptState]:
+    variables = dict(network.init(key, patches))
+    return variables, ADAM.init(variables["params"])
+
+
+def _generator(key: jax.Array) -> np.random.Generator:
+    return np.random.default_rng(int(jax.random.bits(key)))
+
+
+def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Model:
+    """Each round of mining starts a stage. The stages share one schedule of `config.steps`."""
+    pool_key, init_key, batch_key, mining_key = jax.random.split(key, 4)
+    network, size, channels = config.network, config.patch_size, images.defective[0].shape[-1]
+    # Stages that are already trained need no images.
+    drawn = functools.cache(lambda: draw_pool(config, images, _generator(pool_key)))
+
+    def blank(rounds: int) -> TrainState:
+        patches = jnp.zeros((_STANDARDISING_WINDOWS, size, size, channels))
+        # A checkpoint can't hold an empty array.
+        mined = jnp.zeros((max(1, rounds * _MINED_PER_ROUND), 4), jnp.int32)
+        variables, moments = _initialise(init_key, patches, network)
+        return TrainState(variables, moments, mined, jnp.zeros(3, jnp.int32))
+
+    def start() -> TrainState:
+        pool, masks = drawn()
+        patches = _cut(pool.images, np.resize(pool.good, (_STANDARDISING_WINDOWS, 4)), size=size)
+        counts = jnp.array([len(pool.defective), len(pool.good), sum(mask.size for mask in masks)])
+        variables, moments = _initialise(init_key, patches, network)
+        return TrainState(variables, moments, pool.good[:1], counts)
+
+    def mine(state: TrainState, number: int) -> TrainState:
+        pool, masks = drawn()
+        hardest = hardest_windows(
+            _generator(jax.random.fold_in(mining_key, number)),
+            masks,
+            lambda at: log_odds(network, state.variables, _cut(pool.images, at, size=size)),
+            size=size,
+            symmetries=config.symmetries,
+        )
+        # Where a sweep finds too few good windows, the pool's make up the number.
+        found = np.resize(np.concatenate([hardest, pool.good]), (_MINED_PER_ROUND, 4))
+        earlier = state.mined[: (number - 1) * _MINED_PER_ROUND]
+        return state._replace(mined=jnp.concatenate([earlier, found]))
+
+    def step(first: int, state: TrainState, step: int) -> tuple[TrainState, Losses]:
+        pool, step = drawn()[0], first + step
+        hard = state.mined if first else pool.good
+        patches = _batch(batch_key, step, pool, hard, count=config.batch_size, size=size)
+        variables, moments, losses = train_step(
+            *state[:2], patches, step / config.steps, config.learning_rate, network=network
+        )
+        return state._replace(variables=variables, moments=moments), losses
+
+    # How windows slide and are judged does not bear on training.
+    settings = (dataclasses.replace(config, rule="count", window_stride=1),)
+    workload = ("tsdnet", network, size, config.batch_size)
+    bounds = np.linspace(0, config.steps, config.mining_rounds + 2).astype(int).tolist()
+    name, begin = "windows", start
+    for number, (first, end) in enumerate(itertools.pairwise(bounds)):
+        stepper, stand_in = functools.partial(step, first), functools.partial(blank, number)
+        state = loop(Stage(name, settings, end - first, begin, stepper, workload, stand_in))
+        name, begin = f"mining {number + 1}", functools.partial(mine, state, number + 1)
+    defective, good, source_pixels = state.counts.tolist()
+    good += config.mining_rounds * _MINED_PER_ROUND
+    usage = Usage(defective, good, (defective + good) * config.window**2, source_pixels)
+    return Model(state.variables, usage)
