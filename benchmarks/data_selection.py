@@ -9,7 +9,7 @@ from benchmarks.flags import Request, require_known
 from data_pipelines import catalogue, downloads, mvtec
 from data_pipelines.catalogue import DATA_SETS, OFFICIAL_CATEGORIES, Source
 from data_pipelines.category import Category
-from data_pipelines.data_set import DataSet
+from data_pipelines.data_set import DataSet, NoMasksError
 from data_pipelines.demo import catalogue as demo
 from data_pipelines.errors import FlawbenchError
 from inspection.fingerprints import fingerprint, library_versions, source_fingerprint
@@ -108,6 +108,18 @@ def _nothing_to_run(request: Request, names: Sequence[str], sources: dict[str, S
     return f"{folder} holds no data for {' or '.join(names)}; {others}{how_to_get(names[0])}"
 
 
+def _load(request: Request, sources: dict[str, Source]) -> dict[str, Category]:
+    loaded = {}
+    for name, source in sources.items():
+        try:
+            loaded[name] = source.load()
+        except NoMasksError as error:
+            if request.categories or not request.every_table:
+                raise
+            print(f"{name} is left out: {error}")
+    return loaded
+
+
 def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     """The data of each table that the request leaves in, by its id.
 
@@ -124,7 +136,7 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
             if missing and data_set.archives:
                 downloads.download(data_set, missing, request.data_dir)
         sources = catalogue.discover(request.data_dir, request.cache_dir)
-    loaded = {name: sources[name].load() for name in names if name in sources}
+    loaded = _load(request, {name: sources[name] for name in names if name in sources})
     # In a sound data folder, an absent category or labelled set is no error: it reads "not run".
     may_be_empty = (
         sources

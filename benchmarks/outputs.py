@@ -1,5 +1,6 @@
 """Where a table's files go, and the checks that keep them from harming anything."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,12 +60,11 @@ def check_folders(request: Request) -> None:
 
 def _run_name(plans: Sequence[Plan]) -> str:
     """A folder name that tells this run from others; empty for the default run."""
-    changes = dict.fromkeys(change for plan in plans for change in plan.changes)
-    # `--methods` may leave each table with other rows. The fullest list names the run.
-    methods = sorted(
-        (change for change in changes if change[0] == "methods"), key=lambda c: len(c[1])
-    )
-    kept = (change for change in changes if change not in methods[:-1])
+    changes = [change for plan in plans for change in plan.changes]
+    # `--methods` may leave each table with other rows. Together they name the run.
+    named = (text.split(",") for flag, text in changes if flag == "methods")
+    methods = ",".join(dict.fromkeys(itertools.chain(*sorted(named, key=len, reverse=True))))
+    kept = dict.fromkeys((flag, methods if flag == "methods" else text) for flag, text in changes)
     return safe_name("+".join(f"seeds={text}" if flag == "seeds" else text for flag, text in kept))
 
 

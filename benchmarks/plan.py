@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from benchmarks import data_selection, published
 from benchmarks.data_selection import Data
@@ -108,7 +108,10 @@ def _line(
 ) -> Line:
     method = METHODS[row.method]
     try:
-        base = _usual_config(dataset, row.method, budget, settings)
+        # A setting that is meant for other methods must not fail on a row that won't run.
+        base = _usual_config(
+            dataset, row.method, budget, settings if dataset in data.loaded else {}
+        )
         changed = row.change(base) if row.change else {}
         config = with_settings(base, changed)
     except FlawbenchError as error:
@@ -119,6 +122,10 @@ def _line(
     seeds = seeds or row.seeds.get(dataset, (0,))
     name = ", ".join(filter(None, (dataset, method.title, variant, split)))
     folds = data.loaded[dataset].folds(split) if dataset in data.loaded else ()
+    if dataset in data.loaded and not folds:
+        raise FlawbenchError(
+            f"{dataset} has no {split}, which this table needs; change --categories"
+        )
     labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]
     jobs = tuple(
         Job(f"{label}, seed {seed}", fold, method, config, seed, constant)
@@ -136,7 +143,6 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
         _line(dataset, row, split, data, budget, settings, request.seeds)
         for dataset in data.names
         for split in dict.fromkeys(panel.split for panel in table.panels)
-        if dataset not in data.loaded or data.loaded[dataset].folds(split)
         for row in rows
     )
     has_other_seeds = any(line.seeds != line.row.seeds.get(line.dataset, (0,)) for line in lines)
@@ -161,10 +167,15 @@ def make_plans(tables: Sequence[Table], request: Request) -> list[Plan]:
     if emptied and not request.every_table:
         methods = ", ".join(dict.fromkeys(row.method for row in emptied[0].rows))
         raise FlawbenchError(f"{emptied[0].id} has rows only for {methods}; change --methods")
-    configs = (METHODS[row.method].budgets["quick"] for chosen in rows.values() for row in chosen)
-    settings = parse_settings(request.assignments, configs)
+
+    def parse(ids: Iterable[str]) -> dict[str, object]:
+        configs = (METHODS[row.method].budgets["quick"] for id_ in ids for row in rows[id_])
+        return parse_settings(request.assignments, configs)
+
+    parse(rows)  # A misspelt key is reported before any data is read.
     tables = [table for table in tables if table not in emptied]
     data = data_selection.select(request, tables)
     if not data:
         raise FlawbenchError("no table suits both those --categories and those --methods")
+    settings = parse(data)
     return [_plan(t, data[t.id], request, settings) for t in tables if t.id in data]

@@ -37,10 +37,18 @@ def _unpacked(archive: Path, cache_dir: Path) -> Path:
     return atomic.build_folder(folder, lambda draft: archives.unpack(archive, draft / name)) / name
 
 
+def _load(data_set: DataSet, name: str, found: list[tuple[str, Path]]) -> Category:
+    """Two copies are an error only here, so that they stop no table of other data."""
+    root, *others = (root for other, root in found if other == name)
+    if others:
+        raise FlawbenchError(f"both {root} and {others[0]} hold {name}; keep one")
+    return data_set.load(name, root)
+
+
 def _in_folder(data_set: DataSet, folder: Path) -> dict[str, Source]:
+    found = data_set.locate(folder)
     return {
-        name: Source(data_set, functools.partial(data_set.load, name, root))
-        for name, root in data_set.locate(folder).items()
+        name: Source(data_set, functools.partial(_load, data_set, name, found)) for name, _ in found
     }
 
 
@@ -49,9 +57,9 @@ def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, 
 
     def load(name: str, archive: Path) -> Category:
         found = data_set.find(_unpacked(archive, cache_dir))
-        if name not in found:
+        if name not in dict(found):
             raise FlawbenchError(f"{archive} does not hold {name}")
-        return data_set.load(name, found[name])
+        return _load(data_set, name, found)
 
     contents = {
         archive.file_name.lower(): archive.categories for archive in data_set.archives[::-1]

@@ -35,9 +35,9 @@ def _is_class(folder: Path) -> bool:
     )
 
 
-def find(folder: Path) -> dict[str, Path]:
+def find(folder: Path) -> list[tuple[str, Path]]:
     roots = folders.search(folder, _is_class, depth=2)
-    return folders.one_for_each((root.resolve().name.capitalize(), root) for root in roots)
+    return [(root.resolve().name.capitalize(), root) for root in roots]
 
 
 def _by_name(folder: Path) -> dict[str, Path]:

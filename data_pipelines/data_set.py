@@ -6,6 +6,11 @@ from pathlib import Path
 
 from data_pipelines import folders
 from data_pipelines.category import Category
+from data_pipelines.errors import FlawbenchError
+
+
+class NoMasksError(FlawbenchError):
+    """A set is as it was published, but that is without the masks that it needs here."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +35,7 @@ class DataSet:
         terms: Its credit and licence, shown before any download.
         page: Where a person can fetch it.
         archives: Smallest first. None where there is no address to download from.
-        find: Maps a folder to the categories at or below it, by name.
+        find: Maps a folder to the name and folder of each category at or below it.
         load: Reads a category, given its name and folder.
         credit: Printed beside excerpts of its images. Empty where no licence allows them.
         labelled: Whether it has defective images to train on.
@@ -42,12 +47,12 @@ class DataSet:
     terms: str
     page: str
     archives: tuple[Archive, ...]
-    find: Callable[[Path], dict[str, Path]]
+    find: Callable[[Path], list[tuple[str, Path]]]
     load: Callable[[str, Path], Category]
     credit: str = ""
     labelled: bool = False
 
-    def locate(self, data_dir: Path) -> dict[str, Path]:
+    def locate(self, data_dir: Path) -> list[tuple[str, Path]]:
         """The categories in this set's own folder or, failing that, in the data directory."""
         own_folder = folders.descend(data_dir, self.folder)
-        return (self.find(own_folder) if own_folder.is_dir() else {}) or self.find(data_dir)
+        return (self.find(own_folder) if own_folder.is_dir() else []) or self.find(data_dir)

@@ -39,7 +39,7 @@ def _fetch(archive: Archive, folder: Path) -> Path:
 def _target(data_set: DataSet, data_dir: Path) -> Path:
     """The folder for new categories: beside those that are there, so that all are found."""
     own_folder = folders.descend(data_dir, data_set.folder)
-    present = data_set.locate(data_dir).values() if data_dir.is_dir() else ()
+    present = [root for _, root in data_set.locate(data_dir)] if data_dir.is_dir() else []
     if data_dir.is_file() or data_dir in present:
         raise FlawbenchError(
             f"{data_dir} is one category or archive; with --download, give a folder for all data"
@@ -53,7 +53,7 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
     atomic.require_writable(target, "data")
     print(data_set.terms, flush=True)
     for archive in _archives_for(data_set, categories):
-        present = data_set.find(target) if target.is_dir() else {}
+        present = dict(data_set.find(target)) if target.is_dir() else {}
         new = [name for name in archive.categories if name not in present]
         for name in new:
             if (target / name).exists():
@@ -70,7 +70,7 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
                     f"the download of {archive.file_name} failed: {error}. "
                     f"Fetch it from {data_set.page} and give it as --data_dir"
                 ) from error
-            found = data_set.find(unpacked)
+            found = dict(data_set.find(unpacked))
             if absent := set(archive.categories) - set(found):
                 raise FlawbenchError(f"the downloaded {archive.file_name} lacks {min(absent)}")
             for name in new:

@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
@@ -54,15 +54,6 @@ def search(folder: Path, matches: Callable[[Path], bool], *, depth: int) -> list
         return [folder]
     below = [path for path in subfolders(folder) if os.access(path, os.R_OK)] if depth else []
     return [match for path in below for match in search(path, matches, depth=depth - 1)]
-
-
-def one_for_each(found: Iterable[tuple[str, Path]]) -> dict[str, Path]:
-    """Each category's folder, by its name."""
-    roots: dict[str, Path] = {}
-    for name, root in found:
-        if roots.setdefault(name, root) != root:
-            raise FlawbenchError(f"both {roots[name]} and {root} hold {name}; keep one")
-    return roots
 
 
 def is_image(path: Path) -> bool:

@@ -21,9 +21,9 @@ def _part_folders(root: Path) -> list[Path]:
     return [path for path in folders.subfolders(root) if re.fullmatch(r"(?i)kos\d+", path.name)]
 
 
-def find(folder: Path) -> dict[str, Path]:
+def find(folder: Path) -> list[tuple[str, Path]]:
     roots = folders.search(folder, lambda root: bool(_part_folders(root)), depth=2)
-    return folders.one_for_each((_NAME, root) for root in roots)
+    return [(_NAME, root) for root in roots]
 
 
 def _read_part(folder: Path) -> list[MaskedImage]:

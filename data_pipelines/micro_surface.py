@@ -9,7 +9,7 @@ from pathlib import Path
 
 from data_pipelines import folders, splits
 from data_pipelines.category import Category, Census, read_masked
-from data_pipelines.data_set import DataSet
+from data_pipelines.data_set import DataSet, NoMasksError
 from data_pipelines.errors import FlawbenchError
 
 _OFFICIAL = {
@@ -28,11 +28,11 @@ def _files(name: str, folder: Path) -> list[Path]:
     ]
 
 
-def find(folder: Path) -> dict[str, Path]:
+def find(folder: Path) -> list[tuple[str, Path]]:
     def roots(name: str) -> list[Path]:
         return folders.search(folder, lambda root: bool(_files(name, root)), depth=2)
 
-    return folders.one_for_each((name, root) for name in _OFFICIAL for root in roots(name))
+    return [(name, root) for name in _OFFICIAL for root in roots(name)]
 
 
 def load(name: str, root: Path) -> Category:
@@ -43,6 +43,8 @@ def load(name: str, root: Path) -> Category:
         for path in folders.without_masks(files, root)
         if path.suffix.lower() != ".png" or path.stem.lower() not in photographs
     ]
+    if images == files:
+        raise NoMasksError(f"{images[0]} has no mask, nor has any other; put a PNG beside each")
     pairs = read_masked(dict(zip(images, folders.find_masks(images, root, root), strict=True)))
     for _, mask in pairs:
         if mask.is_black:

@@ -33,11 +33,11 @@ def _is_category(folder: Path) -> bool:
     return any(folders.descend(folder, *names).is_dir() for names in landmarks)
 
 
-def find(folder: Path) -> dict[str, Path]:
-    return folders.one_for_each(
+def find(folder: Path) -> list[tuple[str, Path]]:
+    return [
         ((root.name if root.name not in ("", "..") else root.resolve().name).lower(), root)
         for root in folders.search(folder, _is_category, depth=2)
-    )
+    ]
 
 
 def load(name: str, root: Path) -> Category:

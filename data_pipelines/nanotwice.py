@@ -15,8 +15,8 @@ def _is_set(folder: Path) -> bool:
     return any(folders.descend(folder, "Anomalous", name).is_dir() for name in ("images", "gt"))
 
 
-def find(folder: Path) -> dict[str, Path]:
-    return folders.one_for_each((_NAME, root) for root in folders.search(folder, _is_set, depth=2))
+def find(folder: Path) -> list[tuple[str, Path]]:
+    return [(_NAME, root) for root in folders.search(folder, _is_set, depth=2)]
 
 
 def load(name: str, root: Path) -> Category:

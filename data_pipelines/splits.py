@@ -104,4 +104,6 @@ def divide(
             f" The split of the paper's size has {census.train} good and {census.train_defective} "
             f"defective training images, and tests on {census.good} and {census.defective}."
         )
+    if any(not sample.defective for sample in samples):
+        note += " Calibration holds out a fifth of the training parts, with their defects."
     return dataclasses.replace(whole, splits=splits, split_note=note)

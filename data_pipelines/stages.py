@@ -25,7 +25,7 @@ class Usage(NamedTuple):
     defective_windows: int
     good_windows: int
     training_pixels: int
-    """Of all those windows, as the network sees them."""
+    """Of all those windows, in every band that the network sees."""
     source_pixels: int
     """Of the images that the windows were drawn from."""
 

@@ -24,10 +24,11 @@ TSDNET_ABLATION = Table(
         _with_fused("with all four sub-bands", "bands"),
         _with_fused("with hard-negative mining", "mining_rounds"),
         _with_fused("with a larger pool", "defect_windows"),
+        _with_fused("with the last map's maximum", "head"),
         _with_fused("judged by its surest window", "rule"),
         _set("tsdnet", "with the paper's learning rate, 1e-6", learning_rate=1e-6),
         _set("tsdnet", "with the db2 wavelet", wavelet="db2"),
-        _set("tsdnet_fused", "TSDNet fused (ours), all defective images"),
+        _set("tsdnet_fused", "TSDNet fused (ours), from all its defective images"),
         *(
             _set("tsdnet_fused", f"from {n} defective images", defective_images=n)
             for n in (20, 10, 5)

@@ -17,8 +17,10 @@ CALIBRATED = (
     "the model never saw."
 )
 _ORACLE = (
-    "Protocol `oracle`, as in the paper: each threshold is the one with the best accuracy on these "
-    "very test images, so the figures flatter."
+    "Protocol `oracle`, as in the paper: each threshold is chosen on these very test images, for "
+    "the best accuracy. For the paper's models it is a whole count of windows; the fused model's "
+    "may be any log-odds. The paper's AVEACC for another method covers only the classes that the "
+    "method was tested on."
 )
 RANKING = (Column("image AUROC", "image_auroc"), Column("average precision", "average_precision"))
 _AVEACC = Column("AVEACC", "accuracy", total=True)
@@ -77,10 +79,11 @@ TABLE_4 = Table(
     (
         Panel(
             "Pixels",
-            "Training pixels are the pool's windows times their area, as the paper counts them. "
-            "Source pixels are those of the images that the windows come from, which a method "
-            "that trains on whole images, like Racki's, would count. The ratio is source over "
-            "training pixels.",
+            "Training pixels are the pool's windows times their area, as the paper counts them, in "
+            "every band that the network sees. Source pixels are those of the images that the "
+            "windows come from, all of which mining also looks at. Our ratio is source over "
+            "training pixels: what a method that trains on whole images, like Racki's, would need "
+            "more. The paper's ratio for a method is that method's pixels over TSDNet's.",
             "",
             (
                 Column("Training pixels", "training_pixels"),
@@ -114,7 +117,8 @@ TABLE_5 = Table(
         ),
         Panel(
             "At a calibrated threshold",
-            CALIBRATED,
+            f"{CALIBRATED} The micro-surface set has no good images, and too few "
+            "others to stand in.",
             "calibrated",
             _BY_AREA,
             layout=("category", "metric"),

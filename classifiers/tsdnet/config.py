@@ -3,7 +3,7 @@
 import dataclasses
 
 from classifiers.judgment import Rule
-from classifiers.tsdnet.network import REDUCTION, Bands, PatchCnn
+from classifiers.tsdnet.network import REDUCTION, Bands, Head, PatchCnn
 from data_pipelines import limits
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.wavelets import require_wavelet
@@ -20,6 +20,7 @@ class TsdnetConfig:
     bands: Bands = "low"
     wavelet: str = "haar"
     width: int = 16
+    head: Head = "map"
     working_size: int = 512
     working_height: int = 0
     window: int = 64
@@ -33,13 +34,16 @@ class TsdnetConfig:
     mining_rounds: int = 0
     batch_size: int = 32
     steps: int = 1500
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
 
     def __post_init__(self) -> None:
         optional = ("working_height", "defective_images", "mining_rounds")
         limits.require_positive(self, may_be_zero=optional)
         limits.require_at_most(self, "window_stride", "window")
-        limits.require_at_most(self, "patch_size", "working_size")
+        if self.patch_size > self.working_size:
+            raise FlawbenchError(
+                f"working_size ({self.working_size}) is below a window's {self.patch_size} pixels"
+            )
         require_wavelet(self.wavelet)
         if self.window % REDUCTION:
             raise FlawbenchError(f"window must be a multiple of {REDUCTION}, not {self.window}")
@@ -60,4 +64,4 @@ class TsdnetConfig:
 
     @property
     def network(self) -> PatchCnn:
-        return PatchCnn(self.bands, self.wavelet, self.width)
+        return PatchCnn(self.bands, self.wavelet, self.width, self.head)

@@ -16,6 +16,7 @@ FUSED: dict[str, object] = {
     "bands": "all",
     "mining_rounds": 3,
     "rule": "peak",
+    "head": "maximum",
     "defect_windows": 64,
 }
 

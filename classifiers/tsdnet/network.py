@@ -11,6 +11,8 @@ from classifiers.tsdnet.layers import convolve_and_pool
 from data_pipelines.wavelets import dwt2
 
 Bands = Literal["none", "low", "all"]
+# What the dense layers get of each channel of the last map: all of it, or its maximum.
+Head = Literal["map", "maximum"]
 
 _WIDTHS = (1, 2, 4, 4)
 REDUCTION = 2 ** len(_WIDTHS)
@@ -39,6 +41,7 @@ class PatchCnn(nn.Module):
     bands: Bands
     wavelet: str
     width: int
+    head: Head
 
     @nn.compact
     def __call__(self, patches: jax.Array) -> jax.Array:
@@ -52,6 +55,7 @@ class PatchCnn(nn.Module):
             bias = self.param(f"bias{layer}", nn.initializers.zeros, (features,))
             # Pooling first gives the same values, and leaves a quarter of them to activate.
             x = nn.relu(convolve_and_pool(x, kernel) + bias)
+        x = x.max(axis=(1, 2)) if self.head == "maximum" else x
         x = nn.relu(nn.Dense(_HIDDEN, kernel_init=_HE_NORMAL)(x.reshape(len(x), -1)))
         return nn.Dense(2, kernel_init=_HE_NORMAL)(x)
 

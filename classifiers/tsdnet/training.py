@@ -17,6 +17,7 @@ from classifiers.tsdnet.network import PatchCnn, log_odds
 from classifiers.tsdnet.window_pool import WindowPool, draw_pool
 from data_pipelines.optimiser import ADAM, descend
 from data_pipelines.stages import Loop, Losses, Stage, TrainingImages, Usage
+from data_pipelines.wavelets import BANDS
 
 _MINED_PER_ROUND = 256
 # This many good windows set the mean and deviation of the network's input.
@@ -146,5 +147,6 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
         name, begin = f"mining {number + 1}", functools.partial(mine, state, number + 1)
     defective, good, source_pixels = state.counts.tolist()
     good += config.mining_rounds * _MINED_PER_ROUND
-    usage = Usage(defective, good, (defective + good) * config.window**2, source_pixels)
+    pixels = config.window**2 * (len(BANDS) if config.bands == "all" else 1)
+    usage = Usage(defective, good, (defective + good) * pixels, source_pixels)
     return Model(state.variables, usage)

@@ -35,6 +35,8 @@ def draw_pool(
         generator, masks, per_image=config.defect_windows, turns=turns, size=size
     )
     masks += [np.broadcast_to(False, image.shape[:2]) for image in good]
-    count = max(1, round(config.good_ratio * len(defects)))
+    # Counted from all the defective images, so that taking fewer of them leaves the good ones.
+    usual = len(images.defective) * config.defect_windows * turns.each
+    count = max(1, round(config.good_ratio * usual))
     background = good_windows(generator, masks, count=count, turns=turns, size=size)
     return WindowPool(pack_pool(flawed + good), *jax.device_put((defects, background))), masks

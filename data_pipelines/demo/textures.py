@@ -61,6 +61,12 @@ def mesh(generator: np.random.Generator) -> Surface:
     return surface
 
 
+def brushed(generator: np.random.Generator) -> np.ndarray:
+    """An HWC image of grey metal with a fine grain along its rows."""
+    grain = cv2.GaussianBlur(generator.normal(size=(SIZE, SIZE)), (0, 0), sigmaX=3, sigmaY=0.6)
+    return np.asarray(0.5 + 0.05 * grain / grain.std())[..., None]
+
+
 def photograph(generator: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """Adds uneven light and sensor noise, and rounds to 8 bits."""
     light = generator.uniform(0.85, 1.1) + 0.04 * _smooth_field(generator, cells=3)

@@ -180,10 +180,19 @@ def test_the_ablation_changes_one_setting_a_row(class8, benchmarks, fits, rows):
         RESULTS / "tsdnet_ablation.csv", dataset="Class8", metric="image_auroc", subset="all"
     )
     assert [cell["variant"].partition("=")[0] for cell in cells] == [
-        *("", "bands", "mining_rounds", "defect_windows", "rule", "learning_rate", "wavelet"),
+        *(
+            "",
+            "bands",
+            "mining_rounds",
+            "defect_windows",
+            "head",
+            "rule",
+            "learning_rate",
+            "wavelet",
+        ),
         *("", "defective_images", "defective_images", "defective_images"),
     ]
-    assert len({config for config, _ in fits}) == 11
+    assert len({config for config, _ in fits}) == 12
 
 
 def test_an_absent_set_reads_not_run_beside_other_data(class8, benchmarks, fits, rows):
@@ -260,3 +269,28 @@ def test_no_threshold_beats_the_oracles(images, whole):
         ((scores > c) == defective).sum() for c in candidates
     )
     assert not whole or best in candidates
+
+
+def test_faults_in_other_sets_stop_only_the_tables_that_name_them(
+    write_category, write_kolektor, write_image, benchmarks, fits, rows, capsys
+):
+    write_category(Path("data/mvtec/grid"))
+    write_image(Path("data/micro_surface/SDI/1.bmp"), np.eye(8, dtype="B"))
+    assert (
+        benchmarks("--data_dir data --methods tsdnet --set batch_size=2 --output_dir results") == 0
+    )
+    assert rows(RESULTS / "micro_surface_table5.csv")[0]["note"].startswith("not run")
+    assert benchmarks("micro_surface_table5 --data_dir data") == 1
+    for name in ("KolektorSDD", "KolektorSDD-boxes"):
+        write_kolektor(Path("data", name), range(3))
+    assert benchmarks("grid_table3 --data_dir data") == 0
+    assert benchmarks("kolektor_table6 --data_dir data") == 1
+    first, second = capsys.readouterr().err.splitlines()
+    assert "1.bmp has no mask" in first
+    assert "hold kolektor; keep one" in second
+
+
+def test_a_runs_folder_names_the_methods_of_both_papers(class8, benchmarks, fits):
+    assert benchmarks("--data_dir data --methods sae,tsdnet_raw --categories class8,carpet") == 0
+    (folder,) = RESULTS.glob("runs/*")
+    assert "sae,tsdnet_raw" in folder.name

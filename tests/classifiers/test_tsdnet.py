@@ -153,10 +153,10 @@ def test_the_counted_pool_is_all_that_training_sees(monkeypatch):
 
     monkeypatch.setattr(training, "train_step", watched)
     config = dataclasses.replace(
-        CONFIG, mining_rounds=0, defective_images=2, defect_windows=2, steps=40
+        CONFIG, mining_rounds=0, defective_images=2, defect_windows=2, good_ratio=2 / 3, steps=40
     )
     usage = training.fit(config, IMAGES, KEY, plain_loop).usage
-    assert usage == (12, 24, 36 * 16 * 16, 5 * 64 * 83)
+    assert usage == (12, 24, 36 * 4 * 16 * 16, 5 * 64 * 83)
     good, defective = (half.reshape(-1, 32 * 32) for half in np.split(np.array(seen), 2, axis=1))
     assert 20 <= len(np.unique(good, axis=0)) <= 24
     assert 6 <= len(np.unique(defective, axis=0)) <= 12
