@@ -21,7 +21,7 @@ def ours(cell: Cell) -> str:
         return cell.note.partition(":")[0]
     is_rate = cell.correct is not None
     text = f"**{_number(cell.value, cell.metric)}{'%' * is_rate}**"
-    if cell.seed_std is not None:
+    if cell.seed_std is not None and MEASURES[cell.metric].style != "size":
         text += f" ±{_number(cell.seed_std, cell.metric)}"
     if cell.correct is not None:
         text += f" {round(cell.correct, 1):g}/{cell.n}"

@@ -82,7 +82,9 @@ def _measured(
         low=estimate.low,
         high=estimate.high,
         n=estimate.n,
-        correct=estimate.value * estimate.n if measure.style == "rate" else None,
+        correct=(estimate.right or estimate.value * estimate.n)
+        if measure.style == "rate"
+        else None,
         seed_values=estimate.by_seed,
         seed_std=statistics.stdev(estimate.by_seed) if len(estimate.by_seed) > 1 else None,
     )

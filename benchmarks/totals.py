@@ -15,7 +15,7 @@ def total(cells: Sequence[Cell]) -> Cell:
         cell, budget=first.budget, synthetic=first.synthetic, variant=first.variant
     )
     if any(part.value is None for part in cells):
-        return dataclasses.replace(cell, note="not run: it needs every category above")
+        return dataclasses.replace(cell, note="not run: it needs all of the table's categories")
     # Categories may differ in their seeds, so the total is one of their means.
     if first.correct is None:
         return dataclasses.replace(cell, value=sum(part.value or 0 for part in cells))

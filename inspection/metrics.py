@@ -20,6 +20,8 @@ class Estimate(NamedTuple):
     n: int
     low: float | None
     high: float | None
+    right: float | None = None
+    """The mean count behind a rate, where that is not its value times `n`."""
 
     @property
     def value(self) -> float:
@@ -37,7 +39,8 @@ def rate(right: np.ndarray, trials: np.ndarray) -> Estimate | None:
     if not trials.all():
         return None
     by_seed, n = tuple((right / trials).tolist()), float(trials.mean())
-    return Estimate(by_seed, round(n), *clopper_pearson(float(np.mean(by_seed)) * n, n))
+    interval = clopper_pearson(float(np.mean(by_seed)) * n, n)
+    return Estimate(by_seed, round(n), *interval, right=float(right.mean()))
 
 
 def accuracy(correct: np.ndarray) -> Estimate:

@@ -54,7 +54,9 @@ def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
 def label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
     """A row's text and its colour."""
     sample, score = subject.test[index], run.scores[index]
-    names = (printable(sample.kind), printable(sample.image.path.name))
+    # In a set of parts, the same file names come up in every part's folder.
+    file = "/".join(sample.image.path.parts[-2 if subject.category.splits else -1 :])
+    names = (printable(sample.kind), printable(file))
     text = "\n".join([*(textwrap.fill(x, 20, max_lines=2) for x in names), f"score {score:.3g}"])
     if not run.thresholds:
         return text, "black"

@@ -82,8 +82,8 @@ TABLE_4 = Table(
             "Training pixels are the pool's windows times their area, as the paper counts them, in "
             "every band that the network sees. Source pixels are those of the images that the "
             "windows come from, all of which mining also looks at. Our ratio is source over "
-            "training pixels: what a method that trains on whole images, like Racki's, would need "
-            "more. The paper's ratio for a method is that method's pixels over TSDNet's.",
+            "training pixels, since a method like Racki's trains on the whole images. "
+            "The paper's ratio for a method is that method's pixels over TSDNet's.",
             "",
             (
                 Column("Training pixels", "training_pixels"),

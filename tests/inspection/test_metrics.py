@@ -93,6 +93,6 @@ def test_average_precision_equals_scikit_learns_even_with_ties(images):
 
 def test_a_rate_whose_trials_differ_by_seed():
     estimate = metrics.rate(np.array([4, 4]), np.array([4, 16]))
-    assert (estimate.by_seed, estimate.n) == ((1, 0.25), 10)
+    assert (estimate.by_seed, estimate.right, estimate.n) == ((1, 0.25), 4, 10)
     assert estimate.low < 0.625 < estimate.high
     assert metrics.rate(np.array([0, 1]), np.array([0, 1])) is None
