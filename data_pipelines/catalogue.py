@@ -9,7 +9,7 @@ from pathlib import Path
 from data_pipelines import archives, atomic, folders
 from data_pipelines.category import Category
 from data_pipelines.dagm import DAGM
-from data_pipelines.data_set import DataSet
+from data_pipelines.data_set import DataSet, only_root
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.kolektor import KOLEKTOR
 from data_pipelines.micro_surface import MICRO_SURFACE
@@ -39,10 +39,7 @@ def _unpacked(archive: Path, cache_dir: Path) -> Path:
 
 def _load(data_set: DataSet, name: str, found: list[tuple[str, Path]]) -> Category:
     """Two copies are an error only here, so that they stop no table of other data."""
-    root, *others = (root for other, root in found if other == name)
-    if others:
-        raise FlawbenchError(f"both {root} and {others[0]} hold {name}; keep one")
-    return data_set.load(name, root)
+    return data_set.load(name, only_root(name, found))
 
 
 def _in_folder(data_set: DataSet, folder: Path) -> dict[str, Source]:

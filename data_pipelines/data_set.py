@@ -13,6 +13,14 @@ class NoMasksError(FlawbenchError):
     """A set is as it was published, but that is without the masks that it needs here."""
 
 
+def only_root(name: str, found: list[tuple[str, Path]]) -> Path:
+    """The folder of a category that `DataSet.find` has found."""
+    root, *others = (root for other, root in found if other == name)
+    if others:
+        raise FlawbenchError(f"both {root} and {others[0]} hold {name}; keep one")
+    return root
+
+
 @dataclasses.dataclass(frozen=True)
 class Archive:
     """An official download. `checksum` is as pooch takes it, such as "sha256:…"."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pooch
 
 from data_pipelines import archives, atomic, folders
-from data_pipelines.data_set import Archive, DataSet
+from data_pipelines.data_set import Archive, DataSet, only_root
 from data_pipelines.errors import FlawbenchError
 
 
@@ -70,8 +70,9 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
                     f"the download of {archive.file_name} failed: {error}. "
                     f"Fetch it from {data_set.page} and give it as --data_dir"
                 ) from error
-            found = dict(data_set.find(unpacked))
-            if absent := set(archive.categories) - set(found):
+            found = data_set.find(unpacked)
+            if absent := set(archive.categories) - set(dict(found)):
                 raise FlawbenchError(f"the downloaded {archive.file_name} lacks {min(absent)}")
-            for name in new:
-                found[name].rename(target / name)
+            roots = {name: only_root(name, found) for name in new}
+            for name, root in roots.items():
+                root.rename(target / name)

@@ -154,3 +154,16 @@ def test_the_labelled_sets_download_from_addresses_of_their_form(
         download(dataclasses.replace(data_set, archives=(archive,)), [name], tmp_path / "data")
     found = discover(tmp_path / "data", tmp_path / "cache")
     assert {name: len(x.load().images) for name, x in found.items()} == {"Class8": 4, "kolektor": 9}
+
+
+def test_an_archive_with_two_copies_of_a_category_is_refused(server, tmp_path, write_category):
+    for copy in ("a", "b"):
+        write_category(tmp_path / "copies" / copy / "grid")
+    shutil.make_archive("copies", "zip", tmp_path / "copies")
+    server.files["/copies.zip"] = Path("copies.zip").read_bytes()
+    data_set = dataclasses.replace(
+        MVTEC, archives=(Archive(f"{server.url}/copies.zip", ("grid",)),)
+    )
+    with pytest.raises(FlawbenchError, match="hold grid; keep one"):
+        download(data_set, ["grid"], tmp_path / "data")
+    assert not (tmp_path / "data/mvtec/grid").exists()
