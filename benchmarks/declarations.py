@@ -9,6 +9,11 @@ from data_pipelines.catalogue import OFFICIAL_CATEGORIES
 # `fixed` stands in for `paper` where a method brings its own constant. The empty protocol is for
 # metrics that need no threshold.
 Protocol = Literal["paper", "fixed", "calibrated", "oracle", ""]
+# For the caption of a panel under that protocol.
+CALIBRATED = (
+    "Protocol `calibrated`: the threshold is set on a fifth of the good training images, which "
+    "the model never saw."
+)
 FigureKind = Literal[
     "patch_roc", "image_roc", "training", "examples", "clusters", "sub_bands", "windows", "learning"
 ]

@@ -23,8 +23,8 @@ def _files(name: str, folder: Path) -> list[Path]:
     is_own = folder.resolve().name.upper() == name
     return [
         path
-        for path in filter(folders.is_image, folders.entries(folder))
-        if is_own or re.match(rf"(?i){name}_\d", path.name)
+        for path in folders.entries(folder)
+        if (is_own or re.match(rf"(?i){name}_\d", path.name)) and folders.is_image(path)
     ]
 
 

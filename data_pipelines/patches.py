@@ -1,7 +1,7 @@
 """Cutting an image into overlapping square patches, and stitching their maps together."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -36,11 +36,16 @@ def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.A
     return jax.vmap(extract)(origins)
 
 
+def _chunks(places: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, int]]:
+    """The rows in chunks of one shape, each with its count. The last is filled up with repeats."""
+    for first in range(0, len(places), size):
+        chunk = places[first : first + size]
+        yield np.resize(chunk, (size, places.shape[1])), len(chunk)
+
+
 def in_chunks(inspect: Callable[[np.ndarray], jax.Array], places: np.ndarray) -> list[jax.Array]:
-    """Applies `inspect` to the rows in chunks of one shape. The last is filled up with repeats."""
-    shape = (WINDOW_CHUNK_SIZE, places.shape[1])
-    firsts = range(0, len(places), WINDOW_CHUNK_SIZE)
-    return [inspect(np.resize(places[first : first + shape[0]], shape)) for first in firsts]
+    """Applies `inspect` to the rows in chunks of one shape. The last result has spare rows."""
+    return [inspect(chunk) for chunk, _ in _chunks(places, WINDOW_CHUNK_SIZE)]
 
 
 class Findings(NamedTuple):
@@ -119,15 +124,12 @@ def inspect_in_patches(
     """
     height, width, _ = image.shape
     grid = patch_origins(height, width, size=size, stride=stride)
-    origins = grid.reshape(-1, 2)
-    values = []
-    for first in range(0, len(origins), CHUNK_SIZE):
-        chunk = origins[first : first + CHUNK_SIZE]
-        padded = np.resize(chunk, (CHUNK_SIZE, 2))
-        found = inspect(extract_patches(image, padded, size=size))
-        if first == 0:
+    values: list[jax.Array] = []
+    for origins, count in _chunks(grid.reshape(-1, 2), CHUNK_SIZE):
+        found = inspect(extract_patches(image, origins, size=size))
+        if not values:
             canvas = _blank_canvas(found, (height, width))
-        canvas = _paint(canvas, found, padded, len(chunk), rim)
+        canvas = _paint(canvas, found, origins, count, rim)
         values.append(found.values)
     findings: Findings = _assemble(values, canvas, grid.shape[:2])
     return findings

@@ -14,10 +14,6 @@ TRAIN, TRAIN_DEFECTIVE = "train", "train_defective"
 # The methods that each paper's thresholds and settings are for.
 _PAPERS = {"dec_autoencoder": METHODS, "tsdnet": TSDNET_METHODS}
 
-# The paper's 91 patches of one nanofiber image imply half size at stride 32. It augments the four
-# training images, without saying how.
-_INFERRED_SETTINGS = {"nanofiber": {"working_size": 350, "stride": 32, "augmentation": "flips"}}
-
 
 @functools.cache
 def _paper(name: str) -> dict[str, Any]:
@@ -78,9 +74,7 @@ def baseline_title(method: str) -> str:
 
 def settings(category: str, method: str) -> dict[str, object]:
     """The settings that a paper chooses for its own methods on each category."""
-    if method not in METHODS:
-        return dict(_find("settings", category, method=method) or {})
-    chosen: dict[str, object] = dict(_INFERRED_SETTINGS.get(category, {}))
+    chosen = dict(_find("settings", category, method=method) or {})
     if weight := ssim_weight(category, method):
         chosen["ssim_weight"] = weight
     return chosen

@@ -1,7 +1,7 @@
 """Our experiments on TSDNet: each of the fused model's changes alone, and the amount of data."""
 
-from benchmarks.declarations import Column, Panel, Row, Table
-from benchmarks.tables.tsdnet import CALIBRATED, RANKING
+from benchmarks.declarations import CALIBRATED, Column, Panel, Row, Table
+from benchmarks.tables.tsdnet import RANKING
 from classifiers.tsdnet.methods import FUSED
 
 

@@ -1,14 +1,9 @@
 """Tables 7 to 15: thresholds, and how many patches, images and pixels are judged rightly."""
 
 from benchmarks import published
-from benchmarks.declarations import Column, FigureKind, Panel, Table
+from benchmarks.declarations import CALIBRATED, Column, FigureKind, Panel, Table
 from benchmarks.measures import LEAST_DEFECT_SHARE
 from benchmarks.tables.rows import ALL_ROWS, CATEGORIES, PAPER_ROWS
-
-_CALIBRATED = (
-    "Protocol `calibrated`: the threshold is set on a fifth of the good training images, which "
-    "the model never saw."
-)
 
 
 def _at_both_thresholds(columns: tuple[Column, ...], method: str = "") -> tuple[Panel, Panel]:
@@ -18,7 +13,7 @@ def _at_both_thresholds(columns: tuple[Column, ...], method: str = "") -> tuple[
     )
     return (
         Panel("At a fixed threshold", f"{method} {fixed}".strip(), "paper", columns),
-        Panel("At a calibrated threshold", _CALIBRATED, "calibrated", columns),
+        Panel("At a calibrated threshold", CALIBRATED, "calibrated", columns),
     )
 
 
@@ -30,7 +25,7 @@ TABLE_7 = Table(
     (
         Panel(
             "Calibrated beside published",
-            f"A patch is defective when its fourth Otsu threshold is above this. {_CALIBRATED}",
+            f"A patch is defective when its fourth Otsu threshold is above this. {CALIBRATED}",
             "calibrated",
             (Column("threshold", "threshold"),),
         ),

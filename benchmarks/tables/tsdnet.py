@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from benchmarks.declarations import Axis, Column, Panel, Row, Table
+from benchmarks.declarations import CALIBRATED, Axis, Column, Panel, Row, Table
 from data_pipelines.splits import PAPER_SPLIT
 
 _CLASSES = tuple(f"Class{number}" for number in (2, 3, 6, 7, 8, 9, 10))
@@ -12,10 +12,6 @@ _WAVELET = Row("tsdnet", seeds={"Class8": _THREE})
 _FUSED = Row("tsdnet_fused", seeds={"Class8": _THREE, "kolektor": _THREE})
 _ROWS = (_RAW, _WAVELET, _FUSED)
 
-CALIBRATED = (
-    "Protocol `calibrated`: the threshold is set on a fifth of the good training images, which "
-    "the model never saw."
-)
 _ORACLE = (
     "Protocol `oracle`, as in the paper: each threshold is chosen on these very test images, for "
     "the best accuracy. For the paper's models it is a whole count of windows; the fused model's "
