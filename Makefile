@@ -2,7 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: table14 tables test lint
+.PHONY: install table14 tables test test-slow lint
+
+install: .venv/installed
 
 table14: .venv/installed
 	$(BIN)/python -m benchmarks.mvtec_table14 $(ARGS)
@@ -11,7 +13,12 @@ tables: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+# Also needs Chromium on the PATH, and downloads the pretrained weights.
+test-slow: .venv/installed
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt --editable '.[slow-tests]'
+	$(BIN)/python -m pytest -q -n 2 -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check

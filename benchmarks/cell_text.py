@@ -4,6 +4,7 @@ from benchmarks.cell import Cell
 from benchmarks.measures import MEASURES
 
 _THRESHOLDS_LISTED = 3
+_PERCENTAGES = ("rate", "share")
 
 
 def _number(value: float, metric: str) -> str:
@@ -13,13 +14,13 @@ def _number(value: float, metric: str) -> str:
     style = MEASURES[metric].style
     if style in ("count", "size"):
         return f"{value:,.{0 if style == 'size' else 1}f}".removesuffix(".0")
-    return f"{100 * value:.1f}" if style == "rate" else f"{value:.{digits[style]}f}"
+    return f"{100 * value:.1f}" if style in _PERCENTAGES else f"{value:.{digits[style]}f}"
 
 
 def ours(cell: Cell) -> str:
     if cell.value is None:
         return cell.note.partition(":")[0]
-    is_rate = cell.correct is not None
+    is_rate = MEASURES[cell.metric].style in _PERCENTAGES
     text = f"**{_number(cell.value, cell.metric)}{'%' * is_rate}**"
     if cell.seed_std is not None and MEASURES[cell.metric].style != "size":
         text += f" ±{_number(cell.seed_std, cell.metric)}"

@@ -16,7 +16,8 @@ from benchmarks.measures import MEASURES
 from benchmarks.plan import Line, Plan
 from benchmarks.schedule import Outcomes
 from benchmarks.trials import Trial, trials_of
-from inspection.calibration import MIN_GOOD_IMAGES
+from inspection.calibration import scores_needed
+from inspection.division import HOLD_OUT_ONE_IN
 from inspection.registry import METHODS
 
 
@@ -24,6 +25,8 @@ def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
     """A cell without a metric: how the line's runs were made, or why there are none."""
     cell = Cell(line.dataset, "all", line.row.method, "", "", seeds=line.seeds, budget=plan.budget)
     cell = dataclasses.replace(cell, synthetic=plan.data.synthetic, variant=line.variant)
+    if not line.jobs and line.dataset in plan.data.loaded:
+        return dataclasses.replace(cell, note="too few images: there are none left to test")
     if not line.jobs:
         note = f"not run: no {line.dataset} data; {how_to_get(line.dataset)}"
         return dataclasses.replace(cell, note=note)
@@ -32,14 +35,15 @@ def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
         return dataclasses.replace(cell, note=f"failed: {failure}")
     job = line.jobs[0]
     usual = statistics.mode((image.width, image.height) for image in job.category.train.images)
+    size, square = job.preprocessing.size(*usual), (line.config.working_size,) * 2
     return dataclasses.replace(
         cell,
         train_seconds=statistics.mean(run.train_seconds for run in runs),
         compile_seconds=max(run.compile_seconds for run in runs),
         infer_ms=statistics.mean(run.infer_ms for run in runs),
         device="; ".join(dict.fromkeys(run.device for run in runs)),
-        resolution="{}x{}".format(*job.preprocessing.size(*usual)),
-        pretrained=job.method.pretrained,
+        resolution="{}x{}".format(*(square if job.method.stretches else size)),
+        pretrained=job.method.weights is not None,
     )
 
 
@@ -47,7 +51,8 @@ def _with_thresholds(cell: Cell, line: Line, trials: Sequence[Trial]) -> Cell:
     if not trials or not cell.protocol:
         return cell
     if (by_fold := thresholds.by_fold(line, trials, cell.protocol)) is None:
-        note = f"too few images: calibration needs {MIN_GOOD_IMAGES} different good training images"
+        needed = scores_needed() * (1 if METHODS[line.row.method].capacity else HOLD_OUT_ONE_IN)
+        note = f"too few images: calibration needs {needed} different good training images"
         return dataclasses.replace(cell, note=note)
     rates = [run.false_alarm_rate or 0 for trial in trials for run in trial.runs]
     return dataclasses.replace(
@@ -125,9 +130,10 @@ def _line_entries(plan: Plan, panel: Panel, line: Line, outcomes: Outcomes) -> I
     if protocol is None:
         return
     trials = trials_of(line, outcomes)
-    blank = dataclasses.replace(described(line, plan, outcomes), protocol=protocol)
-    blank = _with_thresholds(blank, line, trials)
+    plain = described(line, plan, outcomes)
+    decided = _with_thresholds(dataclasses.replace(plain, protocol=protocol), line, trials)
     for column in panel.columns:
+        blank = decided if column.needs_threshold else plain
         for subset, kind, heading in _subsets(plan, panel, column, line.dataset):
             paper = _published(plan, panel, line.row, line.dataset, column.metric, kind)
             paper = None if not kind and subset in ("even", "odd") else paper
@@ -175,7 +181,9 @@ def _total_entries(plan: Plan, panel: Panel, entries: Sequence[Entry]) -> Iterat
     for column in filter(operator.attrgetter("total"), panel.columns):
         for title, row in rows.items():
             place = (panel, title, column.heading)
-            cell = totals.total([entry.cell for entry in entries if entry[1:] == place])
+            if len(cells := [e.cell for e in entries if e[1:] == place]) < len(plan.data.names):
+                continue  # A row that runs on some categories only.
+            cell = totals.total(cells)
             paper = _published(plan, panel, row, TOTAL, column.metric)
             yield Entry(
                 dataclasses.replace(cell, paper=paper if plan.data.are_defaults else None), *place
@@ -198,6 +206,9 @@ def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
                     entries += _line_entries(plan, panel, line, outcomes)
             for method in plan.table.quoted:
                 entries += _quoted_entries(plan, panel, dataset, method)
+        if apart := plan.table.quotes_apart:
+            for method in plan.table.quoted:
+                entries += _quoted_entries(plan, apart, dataset, method)
     for panel in plan.table.panels if len(plan.data.names) > 1 else ():
         entries += list(_total_entries(plan, panel, entries))
     return entries

@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from benchmarks.plan import Line, Plan
 from benchmarks.schedule import Outcomes
 from benchmarks.thresholds import RULES, constant_protocol
 from data_pipelines.category import GOOD
+from inspection.csv_text import csv_text
 from inspection.pixel_metrics import AUPRO_LIMIT, Agreement, Areas, area_under_curve
 
 # The leading columns. They never change, and they mark a file as ours.
@@ -24,29 +24,9 @@ CELLS_SIGNATURE = "dataset,subset,method,protocol,metric,value,low,high,n,paper,
 SCORES_SIGNATURE = "dataset,method,seed,split,file,kind,half,score,map_mean"
 
 
-def _text(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return _text(value[0] if len(value) == 1 else " ".join(map(_text, value)))
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return f"{value:.{15 if value.is_integer() else 7}g}" if np.isfinite(value) else ""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # A spreadsheet would run it as a formula.
-    return "" if value is None else str(value).replace("\r", "\n")
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(map(_text, row) for row in rows)
-    return buffer.getvalue()
-
-
 def cells_csv(cells: Iterable[Cell]) -> str:
     rows = map(dataclasses.astuple, dict.fromkeys(cells))
-    return _csv([field.name for field in dataclasses.fields(Cell)], rows)
+    return csv_text([field.name for field in dataclasses.fields(Cell)], rows)
 
 
 def has_values(path: Path) -> bool:
@@ -87,7 +67,8 @@ def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[di
         "variant": line.variant,
     }
     if line.split or len(line.folds) > 1:
-        common["fold"] = line.split or 1 + [x.category for x in line.folds].index(category)
+        number = 1 + [x.category for x in line.folds].index(category)
+        common["fold"] = f"{line.split} {number}".strip() if len(line.folds) > 1 else line.split
     for position, score in zip(run.held_out, run.held_out_scores, strict=True):
         file = category.train.good[position].path.relative_to(category.root).as_posix()
         yield common | {"split": "calibration", "file": file, "kind": GOOD, "score": score}
@@ -125,4 +106,4 @@ def scores_csv(plan: Plan, outcomes: Outcomes) -> str:
     ]
     names = SCORES_SIGNATURE.split(",") + [name for row in rows for name in row]
     header = list(dict.fromkeys(names))
-    return _csv(header, ([row.get(name) for name in header] for row in rows))
+    return csv_text(header, ([row.get(name) for name in header] for row in rows))

@@ -5,14 +5,16 @@ import functools
 from collections.abc import Sequence
 
 from benchmarks.declarations import Table
-from benchmarks.flags import Request, require_known
+from benchmarks.flags import Request
 from data_pipelines import catalogue, downloads, mvtec
 from data_pipelines.catalogue import DATA_SETS, OFFICIAL_CATEGORIES, Source
 from data_pipelines.category import Category
 from data_pipelines.data_set import DataSet, NoMasksError
 from data_pipelines.demo import catalogue as demo
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.micro_surface import MICRO_SURFACE
 from inspection.fingerprints import fingerprint, library_versions, source_fingerprint
+from inspection.settings import require_known
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,12 +64,16 @@ def _demo(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
 
 def _suits(table: Table, data_set: DataSet) -> bool:
     """A table of labelled data is about its own sets. The others take any set that is not."""
+    if table.takes_any:
+        return True
     if table.labelled:
         return any(name in data_set.categories for name in table.categories)
     return not data_set.labelled
 
 
 def _asked_for(request: Request, sets: dict[str, DataSet], table: Table) -> tuple[str, ...]:
+    if request.categories == ("all",) and table.takes_any:
+        return ()
     if request.categories == ("all",):
         if table.labelled:
             return tuple(name for name, data_set in sets.items() if _suits(table, data_set))
@@ -76,6 +82,14 @@ def _asked_for(request: Request, sets: dict[str, DataSet], table: Table) -> tupl
     require_known("category", request.categories, known)
     names = (known[name] for name in request.categories)
     return tuple(name for name in names if not request.every_table or _suits(table, sets[name]))
+
+
+def _all_at_hand(request: Request, sources: dict[str, Source], table: Table) -> tuple[str, ...]:
+    """A table's own categories are left out only where others can take their place."""
+    own = [name for name in table.categories if name in sources or request.download]
+    # No good-only method can learn from the micro-surface set: all its images have defects.
+    others = (name for name, source in sources.items() if source.data_set is not MICRO_SURFACE)
+    return tuple(dict.fromkeys([*own, *others])) or table.categories
 
 
 def _choose(
@@ -89,9 +103,11 @@ def _choose(
         asked = _asked_for(request, sets, table)
         at_hand = tuple(name for name in sources if _suits(table, sets[name]))
         points_at_another = len(at_hand) == 1 and at_hand[0] not in usual and not request.download
-        if request.categories and not asked:
+        if table.takes_any:
+            chosen[table.id] = asked or _all_at_hand(request, sources, table)
+        elif request.categories and not asked:
             continue
-        if len(table.categories) > 1:
+        elif len(table.categories) > 1:
             chosen[table.id] = asked or (at_hand if points_at_another else table.categories)
         elif asked and not request.every_table:
             chosen[table.id] = asked
@@ -150,7 +166,8 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
             chosen[table.id],
             {name: loaded[name] for name in chosen[table.id] if name in loaded},
             synthetic=False,
-            are_defaults=set(chosen[table.id]) == set(table.categories),
+            are_defaults=set(chosen[table.id])
+            == set(_all_at_hand(request, sources, table) if table.takes_any else table.categories),
         )
         for table in tables
         if table.id in chosen

@@ -29,6 +29,7 @@ class Row:
         change: Maps the config that the method would have to the settings that differ here.
         seeds: By category. Any other has seed 0.
         published_as: The key of a changed row's published figures, if it has any.
+        only: The categories that it runs on, unless `--methods` names it. Empty for all.
     """
 
     method: str
@@ -36,6 +37,7 @@ class Row:
     change: Callable[[Any], Mapping[str, object]] | None = None
     seeds: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
     published_as: str = ""
+    only: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Column:
     Attributes:
         by_kind: Adds a column for each kind of defect before this one, where there are several.
         measure: How the metric is taken, where this table differs from the others in that.
-        total: Adds its sum, or for a rate its pooled value, over the categories.
+        total: Adds its sum, a rate's pooled value or a fraction's mean, over the categories.
+        needs_threshold: False for a metric that is independent of its panel's protocol.
     """
 
     heading: str
@@ -53,6 +56,7 @@ class Column:
     by_kind: bool = False
     measure: str = ""
     total: bool = False
+    needs_threshold: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +91,10 @@ class Table:
 
     Attributes:
         quoted: Methods that we don't compute, whose published figures are shown.
+        quotes_apart: The panel that shows those, where they stand beside none of ours.
+        takes_any: Whether it runs on every category at hand, besides its own.
+        plots_speed: Adds a figure of accuracy against time, over all its categories.
+        budget: Its default, where that is not the device's.
     """
 
     id: str
@@ -96,6 +104,10 @@ class Table:
     panels: tuple[Panel, ...] = ()
     quoted: tuple[str, ...] = ()
     figures: tuple[FigureKind, ...] = ()
+    quotes_apart: Panel | None = None
+    takes_any: bool = False
+    plots_speed: bool = False
+    budget: str = ""
 
     @property
     def labelled(self) -> bool:

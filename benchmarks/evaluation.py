@@ -58,6 +58,8 @@ class Run:
     false_alarm_rate: float | None
     train_seconds: float
     compile_seconds: float
+    calibration_seconds: float
+    model_bytes: int
     infer_ms: float
     device: str
     curves: dict[str, Curve]
@@ -100,9 +102,7 @@ def _clusters(job: Job, fitted: detector.Detector) -> dict[str, np.ndarray]:
 
 def evaluate(job: Job, cache_dir: Path) -> Run:
     train, test = job.category.train, job.category.test
-    fitted = detector.fit(
-        job.method, job.config, train, seed=job.seed, cache_dir=cache_dir, label=job.label
-    )
+    fitted = detector.fit(job.prepared, cache_dir=cache_dir, label=job.label)
     thresholds = {} if job.constant is None else {"constant": job.constant}
     if calibration := fitted.calibration:
         calibrated = {"calibrated": calibration.thresholds}
@@ -162,10 +162,12 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         agreements={rule: np.array(rows) for rule, rows in agreements.items()},
         areas={rule: np.array(rows) for rule, rows in areas.items()},
         held_out=[positions[path] for path in fitted.held_out],
-        held_out_scores=list(fitted.held_out.values()),
+        held_out_scores=[good.score for good in fitted.held_out.values()],
         false_alarm_rate=calibration.false_alarm_rate if calibration else None,
         train_seconds=fitted.training.run_seconds,
         compile_seconds=fitted.training.compile_seconds,
+        calibration_seconds=fitted.calibrating.run_seconds,
+        model_bytes=sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(fitted.state)),
         infer_ms=1000 * statistics.median(timings),
         device=describe_device(),
         curves=fitted.curves,

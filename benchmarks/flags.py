@@ -2,16 +2,16 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
 from absl import flags
 
 from data_pipelines.errors import FlawbenchError
+from inspection.arguments import describe_flags, optional_path, parse_flags
 from inspection.registry import BUDGETS, METHODS
-
-_SEED_LIMIT = 2**32
+from inspection.settings import SEED_LIMIT, require_known
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,49 +67,31 @@ def _define() -> flags.FlagValues:
     return values
 
 
-def require_known(noun: str, names: Sequence[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise FlawbenchError(f"unknown {noun} '{name}'; choose from {', '.join(known)}")
-
-
 def _names(texts: Sequence[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.lower() for text in texts or () if text))
 
 
 def _seeds(texts: Sequence[str]) -> tuple[int, ...]:
     for text in texts:
-        if not text.isdecimal() or int(text) >= _SEED_LIMIT:
-            raise FlawbenchError(f"--seeds takes numbers from 0 to {_SEED_LIMIT - 1}, not '{text}'")
+        if not text.isdecimal() or int(text) >= SEED_LIMIT:
+            raise FlawbenchError(f"--seeds takes numbers from 0 to {SEED_LIMIT - 1}, not '{text}'")
     return tuple(sorted(set(map(int, texts))))
-
-
-def _path(text: str | None) -> Path | None:
-    return Path(os.path.expanduser(text)) if text else None
 
 
 def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
     """The request, or the text to print in its place for --help and --list."""
     values = _define()
-    try:
-        _, *ids = values(["benchmarks", *arguments])
-    except flags.Error as error:
-        raise FlawbenchError(f"{error} (see --help)") from None
+    ids = parse_flags(values, arguments)
     if values.help:
-        explanations = values.module_help(__name__).strip().partition("\n")[2]
+        explanations = describe_flags(values, __name__)
         return f"Computes tables, as Markdown and CSV: {', '.join(table_ids)}.\n\n{explanations}"
     if values.list:
         return "\n".join(table_ids)
-    for name in values:
-        # An unset shell variable must not quietly select the default.
-        value = values[name].value
-        if isinstance(value, str | list) and not any(value):
-            raise FlawbenchError(f"--{name} is empty")
     require_known("table", ids, table_ids)
     require_known("method", _names(values.methods), METHODS)
     require_known("budget", [values.budget] if values.budget else [], BUDGETS)
     user_cache = platformdirs.user_cache_path("flawbench")
-    data_dir = _path(values.data_dir or os.environ.get("FLAWBENCH_DATA"))
+    data_dir = optional_path(values.data_dir or os.environ.get("FLAWBENCH_DATA"))
     return Request(
         table_ids=tuple(ids or table_ids),
         every_table=not ids and len(table_ids) > 1,
@@ -121,6 +103,6 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
         budget=values.budget,
         seeds=_seeds(_names(values.seeds)),
         assignments=tuple(values.set or ()),
-        output_dir=_path(values.output_dir),
-        cache_dir=_path(values.cache_dir) or user_cache,
+        output_dir=optional_path(values.output_dir),
+        cache_dir=optional_path(values.cache_dir) or user_cache,
     )

@@ -20,7 +20,8 @@ from inspection.process import run_command
 
 def _announce(plans: Sequence[Plan], request: flags.Request) -> None:
     tables = plans[0].table.id if len(plans) == 1 else f"{len(plans)} tables"
-    print(f"{tables} on {describe_device()}, budget {plans[0].budget}")
+    budgets = " and ".join(dict.fromkeys(plan.budget for plan in plans))
+    print(f"{tables} on {describe_device()}, budget {budgets}")
     print(f"Data: {'the synthetic demo set' if plans[0].data.synthetic else request.data_dir}")
     categories = {name: plan.data.loaded.get(name) for plan in plans for name in plan.data.names}
     for name, category in categories.items():
@@ -33,8 +34,9 @@ def _contents(plan: Plan, outcomes: Outcomes, folder: Path) -> dict[Path, str | 
     files = outputs.table_files(folder, plan.table.id)
     contents: dict[Path, str | bytes] = {}
     if plan.table.rows:
-        entries, pictures = compute_entries(plan, outcomes), figures.draw(plan, outcomes)
+        entries = compute_entries(plan, outcomes)
         cells = [entry.cell for entry in entries]
+        pictures = figures.draw(plan, outcomes, cells)
         body = markdown.grids(plan, entries, outcomes, pictures)
         contents = {folder / picture.path: picture.content for picture in pictures}
     else:

@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 from benchmarks.markdown import LOCAL_FIGURE, SIGNATURE
 from benchmarks.markdown_text import escape
-from benchmarks.outputs import CHANGED_RUNS, is_signed, table_files
+from benchmarks.outputs import CHANGED_RUNS, table_files
 from benchmarks.tables import TABLES
 from data_pipelines import atomic
+from inspection.output.safety import is_signed
 
 _NAME = "README.md"
 

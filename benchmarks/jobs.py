@@ -3,12 +3,11 @@
 import dataclasses
 import functools
 
+from data_pipelines.admission import Admission
 from data_pipelines.category import Category
-from data_pipelines.images import ImageFile
 from data_pipelines.method import Config, Method, Thresholds
-from data_pipelines.preprocessing import Preprocessing, require_comparable
+from data_pipelines.preprocessing import Preprocessing
 from inspection import detector
-from inspection.training import Training
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,13 +28,14 @@ class Job:
     def __post_init__(self) -> None:
         test = [sample.image for sample in self.category.test]
         self.preprocessing.require_patch_fits(test, patch_size=self.config.patch_size)
-        require_comparable(self.category.train.images, test)
+        admission = Admission.for_training(self.category.train.images, self.preprocessing)
+        for image in test:
+            admission.require_comparable(image, self.preprocessing)
 
     @functools.cached_property
-    def prepared(self) -> tuple[Training, list[ImageFile]]:
-        """The training, and the images to calibrate on."""
+    def prepared(self) -> detector.Prepared:
         return detector.prepare(self.method, self.config, self.category.train, seed=self.seed)
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return self.prepared[0].preprocessing
+        return self.prepared.training.preprocessing

@@ -23,7 +23,8 @@ def _panel(panel: Panel, entries: Sequence[Entry]) -> Iterator[str]:
     yield f"## {panel.title}"
     rates = {e.cell.dataset: e.cell.false_alarm_rate for e in entries if e.cell.false_alarm_rate}
     promised = ", ".join(f"{rate:.1%} for {escape(dataset)}" for dataset, rate in rates.items())
-    yield panel.caption + (f" Promised false-alarm rate: {promised}." if promised else "")
+    is_due = bool(rates) and all(column.metric != "promised_fpr" for column in panel.columns)
+    yield panel.caption + f" Promised false-alarm rate: {promised}." * is_due
     if panel.layout:
         yield from layouts.pivoted(entries, *panel.layout)
         used = dict.fromkeys(
@@ -73,7 +74,7 @@ def grids(
     has_seeds = any(entry.cell.seed_std is not None for entry in entries)
     spread = " Where a row has several seeds it is their mean, and ± their standard deviation."
     yield _LEGEND + spread * has_seeds
-    for panel in plan.table.panels:
+    for panel in filter(None, (*plan.table.panels, plan.table.quotes_apart)):
         if shown := [entry for entry in entries if entry.panel is panel and entry.heading]:
             yield from _panel(panel, shown)
     yield from _figures(pictures)
@@ -84,7 +85,7 @@ def page(plan: Plan, body: Iterable[str], cells: Sequence[Cell]) -> str:
     title = plan.table.title
     if plan.data.synthetic:
         title += " (synthetic demo set)"
-    elif len(plan.table.categories) == 1:
+    elif len(plan.table.categories) == 1 and not plan.table.takes_any:
         title += f" ({escape(', '.join(plan.data.names))})"
     blocks = [SIGNATURE, f"# {title}", *body, "## How this was made", footer.render(plan, cells)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -36,6 +36,31 @@ def _accuracy(evidence: Evidence, *, of_defective: tuple[bool, ...]) -> Estimate
     return metrics.accuracy(is_right[:, images]) if images.any() else None
 
 
+def _mistakes(evidence: Evidence, *, defective: bool) -> Estimate | None:
+    images = evidence.images(defective=defective)
+    is_wrong = _is_flagged(evidence.scores, evidence.image_thresholds) != defective
+    return metrics.accuracy(is_wrong[:, images]) if len(images) else None
+
+
+def _alarms_by_fold(evidence: Evidence) -> np.ndarray:
+    """(seeds, folds): the share of each fold's good test images that is flagged."""
+    images = evidence.images(defective=False)
+    flagged = _is_flagged(evidence.scores, evidence.image_thresholds)[:, images]
+    folds = evidence.trials[0].fold_of_image[images]
+    return np.stack([flagged[:, folds == fold].mean(axis=1) for fold in np.unique(folds)], axis=1)
+
+
+def _worst_fold(evidence: Evidence) -> Estimate:
+    shares = _alarms_by_fold(evidence)
+    return Estimate(tuple(shares.max(axis=1).tolist()), shares.shape[1], None, None)
+
+
+def _of_a_model(evidence: Evidence, *, amount: Callable[[Run], float]) -> Estimate:
+    """Under cross-validation, the mean over the folds."""
+    amounts = [[amount(run) for run in trial.runs] for trial in evidence.trials]
+    return Estimate(tuple(np.mean(amounts, axis=1).tolist()), len(amounts[0]), None, None)
+
+
 def _ranking(
     evidence: Evidence, *, metric: Callable[[np.ndarray, np.ndarray], Estimate]
 ) -> Estimate | None:
@@ -64,11 +89,9 @@ def _share_of_true(evidence: Evidence, *, against: int, of_areas: bool) -> Estim
 
 
 def _usage(evidence: Evidence, *, amount: Callable[[Usage], float]) -> Estimate | None:
-    """Of one model: under cross-validation, the mean over the folds."""
     if not evidence.runs[0].usage:
         return None
-    amounts = [[amount(Usage(**run.usage)) for run in trial.runs] for trial in evidence.trials]
-    return Estimate(tuple(np.mean(amounts, axis=1).tolist()), len(amounts[0]), None, None)
+    return _of_a_model(evidence, amount=lambda run: amount(Usage(**run.usage)))
 
 
 def _error(evidence: Evidence, *, errors: Callable[[Run], list[float]]) -> Estimate | None:
@@ -159,12 +182,13 @@ class Measure:
 
     Attributes:
         estimate: Gives None where the chosen images can't give the metric.
-        style: A `setting` or a `size` does not depend on the test images.
+        style: A `share` is a percentage with no count behind it.
+            A `setting` or a `size` does not depend on the test images.
         level: What the table's file of scores must hold for the metric to be recomputed.
     """
 
     estimate: Callable[[Evidence], Estimate | None]
-    style: Literal["rate", "fraction", "amount", "count", "setting", "size"]
+    style: Literal["rate", "share", "fraction", "amount", "count", "setting", "size"]
     level: Literal["image", "patch", "pixel", "area"] = "image"
 
 
@@ -189,6 +213,16 @@ MEASURES = {
     "defect_accuracy": _DEFECT_ACCURACY,
     "tnr": _GOOD_ACCURACY,
     "tpr": _DEFECT_ACCURACY,
+    "fpr": Measure(_with(_mistakes, defective=False), "rate"),
+    "fnr": Measure(_with(_mistakes, defective=True), "rate"),
+    "mean_fpr": Measure(lambda evidence: metrics.mean(_alarms_by_fold(evidence)), "share"),
+    "highest_fpr": Measure(_worst_fold, "share"),
+    "promised_fpr": Measure(_with(_of_a_model, amount=lambda r: r.false_alarm_rate or 0), "share"),
+    "fit_seconds": Measure(
+        _with(_of_a_model, amount=lambda r: r.train_seconds + r.calibration_seconds), "size"
+    ),
+    "infer_ms": Measure(_with(_of_a_model, amount=lambda r: r.infer_ms), "size"),
+    "model_megabytes": Measure(_with(_of_a_model, amount=lambda r: r.model_bytes / 1e6), "setting"),
     "accuracy": Measure(_with(_accuracy, of_defective=(False, True)), "rate"),
     "image_auroc": Measure(_with(_ranking, metric=metrics.auroc), "fraction"),
     "average_precision": Measure(_with(_ranking, metric=metrics.average_precision), "fraction"),

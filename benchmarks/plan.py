@@ -9,12 +9,13 @@ from benchmarks.data_selection import Data
 from benchmarks.declarations import Row, Table
 from benchmarks.flags import Request
 from benchmarks.jobs import Job
-from data_pipelines.category import Sample
+from data_pipelines.category import Category, Sample
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import Config, Thresholds, with_settings
+from data_pipelines.random_draws import RANDOM_DRAWS, random_draws
 from inspection.hardware import default_budget
 from inspection.registry import METHODS
-from inspection.settings import parse_settings
+from inspection.settings import parse_settings, with_users_settings
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -86,15 +87,23 @@ def _rows(table: Table, request: Request) -> tuple[Row, ...]:
     if any(row.change for row in table.rows):
         return tuple(row for row in table.rows if row.method in methods)
     declared = {row.method: row for row in table.rows}
-    return tuple(declared.get(name, Row(name)) for name in METHODS if name in methods)
+    rows = (declared.get(name, Row(name)) for name in METHODS if name in methods)
+    return tuple(dataclasses.replace(row, only=()) for row in rows)
 
 
 def _usual_config(dataset: str, method: str, budget: str, settings: Mapping[str, object]) -> Config:
     config = with_settings(METHODS[method].budgets[budget], published.settings(dataset, method))
-    # Methods differ in stride, so a user's smaller patch takes along any that it must.
-    if isinstance(size := settings.get("patch_size"), int) and 0 < size < config.stride:
-        settings = {"stride": size, **settings}
-    return with_settings(config, settings)
+    return with_users_settings(config, settings)
+
+
+def _folds(category: Category, split: str) -> tuple[Category, ...]:
+    if split == RANDOM_DRAWS:
+        return random_draws(category)
+    if not (folds := category.folds(split)):
+        raise FlawbenchError(
+            f"{category.name} has no {split}, which this table needs; change --categories"
+        )
+    return folds
 
 
 def _line(
@@ -121,11 +130,7 @@ def _line(
     constant = method.fixed_thresholds if paper is None else Thresholds(paper, paper)
     seeds = seeds or row.seeds.get(dataset, (0,))
     name = ", ".join(filter(None, (dataset, method.title, variant, split)))
-    folds = data.loaded[dataset].folds(split) if dataset in data.loaded else ()
-    if dataset in data.loaded and not folds:
-        raise FlawbenchError(
-            f"{dataset} has no {split}, which this table needs; change --categories"
-        )
+    folds = _folds(data.loaded[dataset], split) if dataset in data.loaded else ()
     labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]
     jobs = tuple(
         Job(f"{label}, seed {seed}", fold, method, config, seed, constant)
@@ -137,13 +142,14 @@ def _line(
 
 def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, object]) -> Plan:
     rows = _rows(table, request)
-    usual_budget = "quick" if data.synthetic else default_budget()
+    usual_budget = "quick" if data.synthetic else table.budget or default_budget()
     budget = request.budget or usual_budget
     lines = tuple(
         _line(dataset, row, split, data, budget, settings, request.seeds)
         for dataset in data.names
         for split in dict.fromkeys(panel.split for panel in table.panels)
         for row in rows
+        if dataset in (row.only or data.names)
     )
     has_other_seeds = any(line.seeds != line.row.seeds.get(line.dataset, (0,)) for line in lines)
     candidates = (

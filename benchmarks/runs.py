@@ -14,12 +14,12 @@ from inspection.fingerprints import fingerprint, toolchain_fingerprint
 
 def identity(job: Job) -> str:
     """Equal for jobs that give the same run, whichever table they are for."""
-    method, category = job.method, job.category
+    method, category, division = job.method, job.category, job.prepared.division
     return fingerprint(
         toolchain_fingerprint(__name__, method.fit.__module__, method.score.__module__),
-        job.prepared[0].identity,
+        job.prepared.training.identity,
         [image.digest for image in category.train.good],
-        [image.digest for image in job.prepared[1]],
+        [(image.digest, division.parts[image]) for image in division.calibrating],
         [(s.image.digest, s.kind, s.mask and s.mask.digest) for s in category.test],
         job.config,
         job.seed,

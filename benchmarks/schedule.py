@@ -25,9 +25,9 @@ def in_words(seconds: float) -> str:
 
 
 def _forecast(forecaster: Forecaster, job: Job) -> Forecast:
-    training, held_out = job.prepared
+    images = len(job.prepared.division.calibrating) + len(job.category.test)
     try:
-        return forecaster(job.method, job.config, training, len(held_out) + len(job.category.test))
+        return forecaster(job.method, job.config, job.prepared.training, images)
     except Exception:
         return Forecast(0.0, 0.0)  # The run will meet the same fault, and report it.
 

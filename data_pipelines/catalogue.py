@@ -18,6 +18,7 @@ from data_pipelines.nanotwice import NANOTWICE
 
 DATA_SETS = (MVTEC, NANOTWICE, DAGM, KOLEKTOR, MICRO_SURFACE)
 OFFICIAL_CATEGORIES = {name: data_set for data_set in DATA_SETS for name in data_set.categories}
+_OWN = dataclasses.replace(MVTEC, title="Your own images", categories=(), archives=())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +72,12 @@ def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, 
     }
 
 
+def _beside(data_dir: Path) -> dict[str, Source]:
+    """A user's own folders in MVTec's layout, which lie beside the data sets' folders."""
+    found = [(name, root) for name, root in MVTEC.find(data_dir) if root.parent == data_dir]
+    return {name: Source(_OWN, functools.partial(_load, _OWN, name, found)) for name, _ in found}
+
+
 def discover(data_dir: Path, cache_dir: Path) -> dict[str, Source]:
     """The categories in a data directory, in one data set's folder, or in an archive.
 
@@ -85,4 +92,5 @@ def discover(data_dir: Path, cache_dir: Path) -> dict[str, Source]:
         if own_folder.is_dir():
             sources |= _in_archives(data_set, own_folder, cache_dir)
         sources |= _in_folder(data_set, data_dir)
-    return sources
+    own = _beside(data_dir) if data_dir.is_dir() else {}
+    return sources | {name: source for name, source in own.items() if name not in sources}

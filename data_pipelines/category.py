@@ -120,15 +120,19 @@ class Category:
         return self.splits.get(split, () if split else (self,))
 
 
+def require_same_size(image: ImageFile, mask: ImageFile) -> None:
+    if (mask.width, mask.height) != (image.width, image.height):
+        raise FlawbenchError(
+            f"the mask {mask.path} is {mask.width}x{mask.height}, "
+            f"but its image is {image.width}x{image.height}"
+        )
+
+
 def read_masked(masks: Mapping[Path, Path]) -> tuple[MaskedImage, ...]:
     """Reads images and their masks, which are keyed by image."""
     pairs = tuple(map(MaskedImage, survey(list(masks)), survey(list(masks.values()))))
-    for image, mask in pairs:
-        if (mask.width, mask.height) != (image.width, image.height):
-            raise FlawbenchError(
-                f"the mask {mask.path} is {mask.width}x{mask.height}, "
-                f"but its image is {image.width}x{image.height}"
-            )
+    for pair in pairs:
+        require_same_size(*pair)
     return pairs
 
 

@@ -2,7 +2,8 @@
 
 import collections
 import os
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
@@ -19,17 +20,24 @@ _IMAGE_SUFFIXES = (
     ".pgm",
     ".ppm",
 )
+_OTHER_SUFFIXES = (".heic", ".heif", ".avif", ".jp2", ".jxl", ".gif", ".pbm", ".pnm", ".dng")
+_STRAY_FILES = {".ds_store", "thumbs.db", "desktop.ini"}
 _MASK_ENDINGS = ("_mask", "_label", "_gt")
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 
 
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name.lower() not in _SYSTEM_FOLDERS
+
+
+def is_stray(path: Path) -> bool:
+    """Whether a system left it there. A shell's `*` names such files too."""
+    return path.name.lower() in _STRAY_FILES | _SYSTEM_FOLDERS or path.name.startswith("._")
+
+
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, without hidden and system files, sorted without regard to case."""
-    visible = (
-        path
-        for path in folder.iterdir()
-        if not path.name.startswith(".") and path.name.lower() not in _SYSTEM_FOLDERS
-    )
+    visible = (path for path in folder.iterdir() if is_visible(path.name))
     return sorted(visible, key=lambda path: (path.name.lower(), path.name))
 
 
@@ -60,19 +68,31 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in _IMAGE_SUFFIXES and not path.is_dir()
 
 
+def is_picture(path: Path) -> bool:
+    """Includes formats that may not decode: a user's photograph must not be passed over quietly."""
+    return is_image(path) or (path.suffix.lower() in _OTHER_SUFFIXES and not path.is_dir())
+
+
+def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    # A link may lead back to a folder above it.
+    if folder.is_dir() and (real := folder.resolve()) not in above:
+        for path in entries(folder):
+            yield from _files(path, above | {real}) if path.is_dir() else [path]
+
+
 def list_images(folder: Path) -> list[Path]:
     """The images at any depth below a folder; none if it doesn't exist."""
-    images = []
-    for path in entries(folder) if folder.is_dir() else []:
-        if path.is_dir():
-            images += list_images(path)
-        elif is_image(path):
-            images.append(path)
-    return images
+    return list(filter(is_image, _files(folder)))
+
+
+def list_pictures(folder: Path) -> list[Path]:
+    return list(filter(is_picture, _files(folder)))
 
 
 def _stem(path: Path, folder: Path) -> str:
-    return path.relative_to(folder).with_suffix("").as_posix().lower()
+    stem = path.relative_to(folder).with_suffix("").as_posix()
+    # macOS spells an accented letter as two characters, and other systems as one.
+    return unicodedata.normalize("NFC", stem).lower()
 
 
 def without_masks(images: Sequence[Path], folder: Path) -> list[Path]:
@@ -89,10 +109,12 @@ def require_images(folder: Path) -> list[Path]:
     return without_masks(images, folder)
 
 
-def find_masks(images: Sequence[Path], image_folder: Path, mask_folder: Path) -> list[Path]:
+def find_masks(
+    images: Sequence[Path], image_folder: Path, mask_folder: Path, candidates: Sequence[Path] = ()
+) -> list[Path]:
     """Each image's mask: at the same relative path and stem, perhaps with an ending like _mask."""
     masks_by_stem = collections.defaultdict(list)
-    for mask in list_images(mask_folder):
+    for mask in candidates or list_images(mask_folder):
         masks_by_stem[_stem(mask, mask_folder)].append(mask)
 
     owners: dict[Path, Path] = {}

@@ -69,7 +69,7 @@ class Scores(NamedTuple):
     """What a method finds in one image, at the working resolution. Higher is more anomalous."""
 
     image: jax.Array
-    """A scalar: the score of the worst patch."""
+    """A scalar: the score of the worst patch, or of the worst tile."""
     patches: jax.Array
     """(rows, columns)"""
     anomaly_map: jax.Array
@@ -101,6 +101,13 @@ class Clusters(NamedTuple):
     """(n, clusters): each vector's assignment, which sums to 1."""
 
 
+class PublishedWeights(NamedTuple):
+    """The file model.safetensors of a repository on the Hugging Face hub."""
+
+    repository: str
+    sha256: str
+
+
 @dataclasses.dataclass(frozen=True)
 class Method:
     """A way to learn and to score, with the settings that it starts from at each budget."""
@@ -109,9 +116,20 @@ class Method:
     budgets: dict[str, Config]
     fit: Callable[[Any, TrainingImages, jax.Array, Loop], Any]
     """(config, images, key, loop) to state."""
-    score: Callable[[Any, Any, jax.Array], Scores]
+    score: Callable[..., Scores]
     """(config, state, image) to scores."""
-    pretrained: bool = False
+    restore: Callable[[dict[str, Any]], Any] = dict
+    """Rebuilds a state that is not made of plain dictionaries, from one that is."""
+    weights: PublishedWeights | None = None
+    capacity: Callable[[Any, tuple[int, ...]], int] | None = None
+    """For a method that only stores features: (config, an image's shape) to how many it takes.
+
+    Its `score` takes a part's number too, and then uses nothing of that part.
+    """
+    stretches: bool = False
+    """Whether it stretches every image to one shape."""
+    account: Callable[[Any], str] | None = None
+    """Of a state: what fitting decided, for the user."""
     supervised: bool = False
     """Whether it needs defective images and their masks."""
     fixed_thresholds: Thresholds | None = None

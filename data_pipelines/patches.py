@@ -36,6 +36,15 @@ def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.A
     return jax.vmap(extract)(origins)
 
 
+def patch_peaks(plane: jax.Array, *, size: int, stride: int) -> jax.Array:
+    """(rows, columns): the highest value of a (height, width) map in each patch."""
+    origins = patch_origins(*plane.shape, size=size, stride=stride)
+    peaks: jax.Array = jax.lax.map(
+        lambda row: extract_patches(plane[..., None], row, size=size).max(axis=(1, 2, 3)), origins
+    )
+    return peaks
+
+
 def _chunks(places: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, int]]:
     """The rows in chunks of one shape, each with its count. The last is filled up with repeats."""
     for first in range(0, len(places), size):

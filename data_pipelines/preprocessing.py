@@ -1,6 +1,7 @@
 """From a file's pixels to what a method sees: one scale, one channel count, values in [0, 1]."""
 
 import dataclasses
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -8,36 +9,18 @@ from typing import Self
 import cv2
 import numpy as np
 
+from data_pipelines.appearance import Exposure
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.ignored import IgnoredArea
 from data_pipelines.images import ImageFile
 
 _CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
-_LARGEST_SIZE_RATIO = 1.5
+WHITE_16_BIT = _CAMERA_WHITE_LEVELS[-1]
 
 
-def _white_16_bit(images: Iterable[ImageFile]) -> int:
-    peak = max(image.peak_16_bit for image in images) or _CAMERA_WHITE_LEVELS[-1]
-    return next(white for white in _CAMERA_WHITE_LEVELS if peak <= white)
-
-
-def require_comparable(training: Sequence[ImageFile], test: Sequence[ImageFile]) -> None:
-    """Refuses test images that would be seen at another magnification or brightness."""
-    sides = [min(image.height, image.width) for image in training]
-    smallest, largest = min(sides) / _LARGEST_SIZE_RATIO, max(sides) * _LARGEST_SIZE_RATIO
-    for image in test:
-        if not smallest <= min(image.height, image.width) <= largest:
-            raise FlawbenchError(
-                f"{image.path} is {image.width}x{image.height}, far from the size of the training "
-                f"images, such as {training[0].width}x{training[0].height}"
-            )
-    white, test_white = _white_16_bit(training), _white_16_bit(test)
-    brightest = max(test, key=lambda image: image.peak_16_bit)
-    is_unknown = test_white < white and not any(image.peak_16_bit for image in training)
-    if brightest.peak_16_bit > white or is_unknown:
-        raise FlawbenchError(
-            f"{brightest.path} seems to hold {test_white.bit_length()}-bit data, and the training "
-            "images don't; save them all with the same white level"
-        )
+def camera_white(peak: int) -> int:
+    """The white of the narrowest camera whose values reach this peak."""
+    return next(white for white in _CAMERA_WHITE_LEVELS if (peak or WHITE_16_BIT) <= white)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,42 +30,64 @@ class Preprocessing:
     Attributes:
         white_16_bit: The value of white in 16-bit files, which often hold 10 or 12 bits.
         height: If not 0, every image is stretched to this many rows.
+        ignored: It is painted over with `paint`, so that nothing in it reaches the method.
     """
 
     scale: float
     channels: int
     white_16_bit: int
     height: int = 0
+    ignored: IgnoredArea | None = None
+    paint: float = 0.0
 
     @classmethod
     def for_training(
-        cls, images: Sequence[ImageFile], *, working_size: int, height: int = 0
+        cls,
+        images: Sequence[ImageFile],
+        *,
+        working_size: int,
+        height: int = 0,
+        largest_reduction: float = math.inf,
+        white_16_bit: int = 0,
+        ignored: IgnoredArea | None = None,
     ) -> Self:
-        """Shrinks the usual shorter side to `working_size`, and never enlarges."""
+        """Shrinks the usual shorter side towards `working_size`, and never enlarges."""
         side = statistics.median_low(min(image.height, image.width) for image in images)
-        return cls(
-            scale=min(1.0, working_size / side),
+        plain = cls(
+            scale=min(1.0, max(working_size / side, 1 / largest_reduction)),
             channels=max(image.channels for image in images),
-            white_16_bit=_white_16_bit(images),
+            white_16_bit=white_16_bit or camera_white(max(x.peak_16_bit for x in images)),
             height=height,
         )
+        if not ignored:
+            return plain
+        paint = statistics.median(plain.exposure(image).brightness for image in images)
+        return dataclasses.replace(plain, ignored=ignored, paint=paint)
+
+    def white(self, dtype: np.dtype) -> int:
+        return {"uint8": 255, "uint16": self.white_16_bit}.get(dtype.name, 1)
+
+    def exposure(self, image: ImageFile) -> Exposure:
+        """As shares of white."""
+        gain = WHITE_16_BIT / self.white_16_bit if image.peak_16_bit else 1
+        return Exposure(*(gain * level for level in image.appearance.exposure))
 
     def size(self, width: int, height: int) -> tuple[int, int]:
         return round(width * self.scale), self.height or round(height * self.scale)
 
+    def require_size_fits(self, name: object, *size: int, patch_size: int) -> None:
+        """`size` is an image's width and height."""
+        width, height = self.size(*size)
+        if min(width, height) < patch_size:
+            shrunk = f" ({width}x{height} at the working scale)" * ((width, height) != size)
+            raise FlawbenchError(
+                f"{name} is {size[0]}x{size[1]}{shrunk}, "
+                f"smaller than a {patch_size}x{patch_size} patch"
+            )
+
     def require_patch_fits(self, images: Iterable[ImageFile], *, patch_size: int) -> None:
         for image in images:
-            width, height = self.size(image.width, image.height)
-            if min(width, height) < patch_size:
-                shrunk = (
-                    f" ({width}x{height} at the working scale)"
-                    if (width, height) != (image.width, image.height)
-                    else ""
-                )
-                raise FlawbenchError(
-                    f"{image.path} is {image.width}x{image.height}{shrunk}, "
-                    f"smaller than a {patch_size}x{patch_size} patch"
-                )
+            self.require_size_fits(image.path, image.width, image.height, patch_size=patch_size)
 
     def resize(self, planes: np.ndarray) -> np.ndarray:
         """Averages floats over areas, so that no mark is lost, however small."""
@@ -94,8 +99,9 @@ class Preprocessing:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """Maps what `read_pixels` gives to an HWC float32 image."""
-        white = {"uint8": 255, "uint16": self.white_16_bit}.get(pixels.dtype.name, 1)
-        image: np.ndarray = pixels.astype(np.float32) / np.float32(white)
+        image: np.ndarray = np.divide(pixels, self.white(pixels.dtype), dtype=np.float32)
+        if self.ignored:
+            image[self.ignored.mask(image.shape)] = self.paint
         image = self.resize(image)
         if pixels.shape[-1] != self.channels:
             conversion = cv2.COLOR_RGB2GRAY if self.channels == 1 else cv2.COLOR_GRAY2RGB

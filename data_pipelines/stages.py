@@ -1,7 +1,7 @@
 """What a method trains on, and how it describes its training to the shell's loop."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import jax
@@ -12,11 +12,18 @@ Losses = dict[str, jax.Array]
 
 
 class TrainingImages(NamedTuple):
-    """Only a supervised method gets defective images. Each has a boolean mask that is not empty."""
+    """What a method learns from.
+
+    Only a supervised method gets defective images. Each has a boolean mask that is not empty.
+    """
 
     good: Sequence[np.ndarray]
     defective: Sequence[np.ndarray] = ()
     masks: Sequence[np.ndarray] = ()
+    parts: Sequence[int] = ()
+    """For a method that stores features: the number of the part that each good image shows."""
+    weights: Mapping[str, np.ndarray] = {}
+    """For a pretrained method: its published tensors, by name."""
 
 
 class Usage(NamedTuple):

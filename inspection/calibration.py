@@ -1,8 +1,6 @@
-"""Setting a threshold on held-out good images (split-conformal), and deciding by it."""
+"""Setting a threshold on the scores of unseen good images (split-conformal), and deciding by it."""
 
-import dataclasses
 import enum
-import itertools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -12,14 +10,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from data_pipelines.category import TrainingFiles
-from data_pipelines.images import ImageFile
 from data_pipelines.method import Thresholds
 
-_HOLD_OUT_ONE_IN = 5
 _LOWEST_DEFAULT_RATE = Fraction(1, 100)
 _HIGHEST_DEFAULT_RATE = Fraction(1, 10)
-MIN_GOOD_IMAGES = _HOLD_OUT_ONE_IN * (math.ceil(1 / _HIGHEST_DEFAULT_RATE) - 1)
+
+
+class GoodScore(NamedTuple):
+    """What calibration keeps of one good image."""
+
+    score: float
+    high_level: float
+    """The level of its map that one pixel in a thousand exceeds."""
+    usual_level: float
+
+    @classmethod
+    def of(cls, score: float, anomaly_map: jax.typing.ArrayLike) -> "GoodScore":
+        return cls(score, *np.quantile(np.asarray(anomaly_map), [0.999, 0.5]).tolist())
 
 
 class Calibration(NamedTuple):
@@ -35,48 +42,29 @@ class Verdict(enum.IntEnum):
     ERROR = 2
 
 
-def hold_out(files: TrainingFiles, seed: int) -> tuple[TrainingFiles, list[ImageFile]]:
-    """Splits off a fifth of the parts, whose good images are to calibrate on.
+def _exact(rate: float) -> Fraction:
+    """In floats, (n + 1)(1 - 1 / (n + 1)) can come out just above n."""
+    return Fraction(rate).limit_denominator(10**9) or Fraction(rate)
 
-    Copies count once, and a part's photographs stay together, the defective ones too: one on
-    each side would make the threshold too tight.
+
+def scores_needed(rate: float | None = None) -> int:
+    """The fewest good scores that support a rate, or else the highest default rate."""
+    return math.ceil(1 / (_HIGHEST_DEFAULT_RATE if rate is None else _exact(rate))) - 1
+
+
+def calibrate(good: Sequence[GoodScore], rate: float | None = None) -> Calibration | None:
+    """The threshold for a false-alarm rate. None if there are too few scores for it.
+
+    The default rate is 1%, or the lowest that the scores support, up to 10%. The pixel threshold
+    is the images' median `high_level`.
     """
-
-    def part(image: ImageFile) -> str:
-        return files.parts.get(image.path, image.digest)
-
-    good: dict[str, ImageFile] = {}
-    for image in files.good:
-        good.setdefault(image.digest, image)
-    parts = list(dict.fromkeys(map(part, good.values())))
-    order = np.random.default_rng(seed).permutation(len(parts))
-    held = set(itertools.compress(parts, order < len(parts) // _HOLD_OUT_ONE_IN))
-    fitted = dataclasses.replace(
-        files,
-        good=tuple(image for image in good.values() if part(image) not in held),
-        defective=tuple(pair for pair in files.defective if part(pair.image) not in held),
-    )
-    return fitted, [image for image in good.values() if part(image) in held]
-
-
-def good_level(anomaly_map: jax.Array) -> float:
-    """The level that one pixel in a thousand exceeds."""
-    return float(np.quantile(np.asarray(anomaly_map), 0.999))
-
-
-def calibrate(good_scores: Sequence[float], good_levels: Sequence[float]) -> Calibration | None:
-    """The threshold for a false-alarm rate of 1%, or the lowest rate that the scores support.
-
-    The pixel threshold is the images' median `good_level`. Returns None when the rate would be
-    above 10%: there are too few images.
-    """
-    # Fractions, because in floats (n + 1)(1 - 1 / (n + 1)) can come out just above n.
-    slots = len(good_scores) + 1
-    rate = max(_LOWEST_DEFAULT_RATE, Fraction(1, slots))
-    if rate > _HIGHEST_DEFAULT_RATE:
+    if len(good) < scores_needed(rate):
         return None
-    threshold = sorted(good_scores)[math.ceil(slots * (1 - rate)) - 1]
-    return Calibration(Thresholds(threshold, float(np.median(good_levels))), float(rate))
+    slots = len(good) + 1
+    exact = max(_LOWEST_DEFAULT_RATE, Fraction(1, slots)) if rate is None else _exact(rate)
+    threshold = sorted(x.score for x in good)[max(1, math.ceil(slots * (1 - exact))) - 1]
+    pixel = float(np.median([x.high_level for x in good]))
+    return Calibration(Thresholds(threshold, pixel), float(exact))
 
 
 @jax.jit

@@ -44,7 +44,8 @@ def _read_module(root: Path, module: str) -> tuple[str, frozenset[str]]:
     """A project module's code, without comments, docstrings or layout, and what it imports."""
     stem = root.joinpath(*module.split("."))
     path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if module.partition(".")[0] not in _PACKAGES or not path.is_file():
+    # A top-level package only re-exports, and would bring in all of its modules.
+    if module.partition(".")[0] not in _PACKAGES or module in _PACKAGES or not path.is_file():
         return "", frozenset()
     tree = ast.parse(path.read_bytes())
     imports = set()

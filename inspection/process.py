@@ -50,6 +50,6 @@ def run_command(command: Callable[[], None]) -> int:
         print(f"error: {one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command resumes from here.", file=sys.stderr)
+        print("\nInterrupted. Training resumes from here with the same command.", file=sys.stderr)
         return 130
     return 0

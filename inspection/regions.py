@@ -30,14 +30,19 @@ def hysteresis(core: np.ndarray, extent: np.ndarray) -> np.ndarray:
 
 def outline(scores: Scores, shape: tuple[int, ...], thresholds: Thresholds) -> np.ndarray:
     """The defects as a (height, width) mask, which is empty for an image that passes as good."""
+    if not scores.image > thresholds.image:
+        return np.zeros(shape[:2], bool)
     if scores.windows:
         return enlarge(np.asarray(scores.windows.coverage) > thresholds.image, shape) >= 0.5
     if scores.segments:
         core, extent = (np.asarray(plane) > thresholds.image for plane in scores.segments[:2])
         return enlarge(hysteresis(core, extent), shape) >= 0.5
-    anomaly_map, floor = np.asarray(scores.anomaly_map), min(thresholds)
+    anomaly_map = np.asarray(scores.anomaly_map)
+    # Some methods smooth their map, which may then stay below the score that decided the verdict.
+    level = min(thresholds.image, float(np.nextafter(anomaly_map.max(), np.float32(-np.inf))))
+    floor = min(level, thresholds.pixel)
     peaks = cv2.dilate(anomaly_map, np.ones((_PEAK_WINDOW, _PEAK_WINDOW), np.uint8))
     margin = anomaly_map - floor - _EDGE_HEIGHT * np.maximum(peaks - floor, 0)
     # Interpolation lowers a peak, which must still leave a region where it decides the verdict.
-    core = enlarge((anomaly_map > thresholds.image) & (margin > 0), shape) >= 0.5
+    core = enlarge((anomaly_map > level) & (margin > 0), shape) >= 0.5
     return hysteresis(core, core | (enlarge(margin, shape) > 0))

@@ -1,6 +1,8 @@
 """Every method, by name."""
 
 from anomaly.autoencoder.methods import autoencoder
+from anomaly.memory.method import MEMORY
+from anomaly.patchcore import PATCHCORE
 from anomaly.repair.method import REPAIR
 from classifiers.tsdnet.methods import FUSED, tsdnet
 from data_pipelines.method import Method
@@ -16,4 +18,8 @@ METHODS: dict[str, Method] = {
     "tsdnet": tsdnet("TSDNet"),
     "tsdnet_raw": tsdnet("TSDNet, no wavelet", bands="none"),
     "tsdnet_fused": tsdnet("TSDNet fused (ours)", **FUSED),
+    "memory": MEMORY,
+    "patchcore": PATCHCORE,
 }
+# The best mean image AUROC on the leaderboard's even-numbered files. A test holds it to that.
+DEFAULT_METHOD = "memory"

@@ -2,10 +2,25 @@
 
 import dataclasses
 import typing
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Config
+from data_pipelines.method import Config, with_settings
+
+SEED_LIMIT = 2**32
+
+
+def require_known(noun: str, names: Sequence[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise FlawbenchError(f"unknown {noun} '{name}'; choose from {', '.join(known)}")
+
+
+def with_users_settings(config: Config, settings: Mapping[str, object]) -> Config:
+    # Methods differ in stride, so a user's smaller patch takes along any that it must.
+    if isinstance(size := settings.get("patch_size"), int) and 0 < size < config.stride:
+        settings = {"stride": size, **settings}
+    return with_settings(config, settings)
 
 
 def _convert(key: str, text: str, kind: type) -> object:
@@ -22,6 +37,13 @@ def _convert(key: str, text: str, kind: type) -> object:
         raise FlawbenchError(f"--set {key} takes {expected}, not '{text}'") from None
 
 
+def split_assignment(assignment: str) -> tuple[str, str]:
+    key, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise FlawbenchError(f"--set takes key=value, not '{assignment}'")
+    return key, text
+
+
 def parse_settings(assignments: Iterable[str], configs: Iterable[Config]) -> dict[str, object]:
     """Each key must be a setting of at least one of the configs."""
     kinds = {
@@ -32,9 +54,7 @@ def parse_settings(assignments: Iterable[str], configs: Iterable[Config]) -> dic
     }
     settings = {}
     for assignment in assignments:
-        key, equals, text = (part.strip() for part in assignment.partition("="))
-        if not equals:
-            raise FlawbenchError(f"--set takes key=value, not '{assignment}'")
+        key, text = split_assignment(assignment)
         if key not in kinds:
             raise FlawbenchError(
                 f"unknown --set key '{key}'; the chosen methods have {', '.join(sorted(kinds))}"

@@ -4,14 +4,13 @@ The name covers this module's code and all that it imports, so it imports nothin
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from data_pipelines.images import ImageFile, MaskedImage, read_mask, read_pixels
+from data_pipelines.images import ImageFile, MaskedImage
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.stages import Loop, TrainingImages
 from inspection import training_loop
@@ -23,23 +22,28 @@ class _ReadOnDemand(Sequence[np.ndarray]):
     """Reads each file when it is asked for, so that a method holds only what it needs."""
 
     files: Sequence[ImageFile]
-    read: Callable[[Path], np.ndarray]
+    read: Callable[[ImageFile], np.ndarray]
 
     def __len__(self) -> int:
         return len(self.files)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.read(self.files[index].path)
+        return self.read(self.files[index])
 
 
 @dataclasses.dataclass(frozen=True)
 class Training:
+    """`parts` and `weights` are as in `TrainingImages`. `weights_digest` names the weights."""
+
     fit: Callable[[Any, TrainingImages, jax.Array, Loop], Any]
     config: object
     good: Sequence[ImageFile]
     defective: Sequence[MaskedImage]
     preprocessing: Preprocessing
     seed: int
+    parts: Sequence[int] = ()
+    weights: Callable[[], Mapping[str, np.ndarray]] = dict
+    weights_digest: str = ""
 
     @property
     def identity(self) -> str:
@@ -50,15 +54,17 @@ class Training:
             [(image.digest, mask.digest) for image, mask in self.defective],
             self.preprocessing,
             self.seed,
+            self.parts,
+            self.weights_digest,
         )
 
     @property
     def images(self) -> TrainingImages:
-        def read_image(path: Path) -> np.ndarray:
-            return self.preprocessing(read_pixels(path))
+        def read_image(image: ImageFile) -> np.ndarray:
+            return self.preprocessing(image.pixels())
 
-        def read_marks(path: Path) -> np.ndarray:
-            return self.preprocessing.resize(read_mask(path).astype(np.float32)) > 0
+        def read_marks(mask: ImageFile) -> np.ndarray:
+            return self.preprocessing.resize(mask.marks().astype(np.float32)) > 0
 
         return TrainingImages(
             _ReadOnDemand(self.good, read_image),
@@ -68,4 +74,5 @@ class Training:
 
     def run(self, loop: Loop) -> Any:
         """The trained state."""
-        return self.fit(self.config, self.images, jax.random.key(self.seed), loop)
+        images = self.images._replace(parts=self.parts, weights=self.weights())
+        return self.fit(self.config, images, jax.random.key(self.seed), loop)

@@ -101,12 +101,13 @@ class TrainingLoop:
                     bar.unpause()
                 if step % _STEPS_PER_REPORT and step < stage.steps:
                     continue
+                jax.block_until_ready(state)
                 values = {name: float(loss) for name, loss in losses.items()}
                 if not all(map(math.isfinite, values.values())):
                     raise FlawbenchError(
                         f"training diverged by step {step} of {stage.name}; lower its learning rate"
                     )
-                bar.set_postfix(loss=values.get("loss"), refresh=False)
+                bar.set_postfix({k: v for k, v in values.items() if k == "loss"}, refresh=False)
                 bar.update(step - bar.n)
                 curve.append({"step": step, **values})
                 progress = _Progress(step, earlier.timing.plus(stopwatch.read()), curve)

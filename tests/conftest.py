@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import cv2
@@ -5,6 +6,9 @@ import hypothesis
 import numpy as np
 import pytest
 from PIL import Image
+
+# Test processes share a GPU, where there is one.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
@@ -16,6 +20,7 @@ hypothesis.settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """No test sees the user's data or cache, or writes into the checkout."""
     monkeypatch.delenv("FLAWBENCH_DATA", raising=False)
+    monkeypatch.delenv("FLAWBENCH_WEIGHTS", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
@@ -132,3 +137,39 @@ def pack():
         return archive
 
     return make
+
+
+@pytest.fixture(scope="session")
+def surface():
+    """A grey texture of its own for each number, and with a white spot at (row, column)."""
+
+    def draw(number, *, spot=None, shape=(64, 64)):
+        noise = np.random.default_rng(number).normal(size=shape)
+        image = np.clip(100 + 60 * cv2.GaussianBlur(noise, (0, 0), 1), 40, 200).astype(np.uint8)
+        if spot:
+            image[spot[0] : spot[0] + 10, spot[1] : spot[1] + 10] = 255
+        return image
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def small_dinov2():
+    """Random tensors with the published names, for a network of one attention head."""
+    generator, width = np.random.default_rng(0), 64
+    shapes = {
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.position_embeddings": (1, 26, width),
+    }
+    layers = {"embeddings.patch_embeddings.projection": (width, 3, 14, 14), "layernorm": (width,)}
+    for block in (f"encoder.layer.{number}" for number in range(12)):
+        for name in ("attention.query", "attention.key", "attention.value", "output.dense"):
+            layers[f"{block}.attention.{name}"] = (width, width)
+        layers |= {f"{block}.mlp.fc1": (4 * width, width), f"{block}.mlp.fc2": (width, 4 * width)}
+        layers |= {f"{block}.norm{n}": (width,) for n in (1, 2)}
+        shapes |= {f"{block}.layer_scale{n}.lambda1": (width,) for n in (1, 2)}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    tensors = {name: 0.05 * generator.normal(size=shape) for name, shape in shapes.items()}
+    tensors["embeddings.patch_embeddings.projection.bias"] *= 60
+    return {k: np.float32(x + ("norm" in k and "weight" in k)) for k, x in tensors.items()}

@@ -3,7 +3,7 @@
 from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
 from anomaly.autoencoder.networks import Architecture
 from anomaly.autoencoder.scoring import clusters, score
-from anomaly.autoencoder.training import fit
+from anomaly.autoencoder.training import Model, fit
 from data_pipelines.method import Method, with_settings
 
 _BUDGETS: dict[str, dict[str, int]] = {
@@ -22,4 +22,11 @@ _BUDGETS: dict[str, dict[str, int]] = {
 def autoencoder(title: str, architecture: Architecture, *, clustered: bool) -> Method:
     config = ClusteredConfig(architecture) if clustered else AutoencoderConfig(architecture)
     budgets = {budget: with_settings(config, settings) for budget, settings in _BUDGETS.items()}
-    return Method(title, budgets, fit, score, clusters=clusters if clustered else None)
+    return Method(
+        title,
+        budgets,
+        fit,
+        score,
+        restore=lambda saved: Model(**saved),
+        clusters=clusters if clustered else None,
+    )

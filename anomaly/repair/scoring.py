@@ -10,7 +10,7 @@ from anomaly.layers import Variables
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.networks import Repairer
 from data_pipelines.method import Reconstruction, Scores
-from data_pipelines.patches import Findings, extract_patches, inspect_in_patches, patch_origins
+from data_pipelines.patches import Findings, inspect_in_patches, patch_peaks
 
 # Near a patch's edge the network lacks context, so a neighbour's view is preferred there.
 _PATCH_PER_RIM = 8
@@ -48,10 +48,7 @@ def _inspect(
 @functools.partial(jax.jit, static_argnames=("size", "stride"))
 def _scores(found: Findings, size: int, stride: int) -> Scores:
     logits, difference, *channels = found.averaged
-    origins = patch_origins(*logits.shape, size=size, stride=stride)
-    peaks = jax.lax.map(
-        lambda row: extract_patches(logits[..., None], row, size=size).max(axis=(1, 2, 3)), origins
-    )
+    peaks = patch_peaks(logits, size=size, stride=stride)
     scores: Scores = Scores.of_patches(jnp.where(found.values, peaks, jnp.nan), logits)
     return scores._replace(reconstruction=Reconstruction(jnp.stack(channels, axis=-1), difference))
 

@@ -1,11 +1,12 @@
 """A table's figures, drawn from the saved runs of the first seed and fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import matplotlib
 
+from benchmarks.cell import Cell
 from benchmarks.declarations import FigureKind
-from benchmarks.figures import clusters, curves, drawing, examples, windows
+from benchmarks.figures import clusters, curves, drawing, examples, speed, windows
 from benchmarks.figures.drawing import Drawn, Picture, Subject
 from benchmarks.plan import Plan
 from benchmarks.schedule import Outcomes
@@ -23,8 +24,9 @@ _DRAWERS: dict[FigureKind, Callable[[Subject], Iterator[Drawn]]] = {
 }
 
 
-def draw(plan: Plan, outcomes: Outcomes) -> list[Picture]:
-    pictures = []
+def draw(plan: Plan, outcomes: Outcomes, cells: Sequence[Cell]) -> list[Picture]:
+    with matplotlib.rc_context(drawing.STYLE):
+        pictures = list(speed.accuracy_against_speed(plan, cells)) if plan.table.plots_speed else []
     for category in plan.data.loaded.values():
         lines = (line for line in plan.lines if (line.dataset, line.split) == (category.name, ""))
         runs = {line: made[0].runs[0] for line in lines if (made := trials_of(line, outcomes))}

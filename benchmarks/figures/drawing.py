@@ -76,17 +76,21 @@ class Picture(NamedTuple):
     is_local: bool
 
 
-def encode(table_id: str, subject: Subject, drawn: Drawn) -> Picture:
-    is_local = drawn.shows_images and not subject.credit
-    suffix = "jpg" if drawn.shows_images else "png"
+def to_bytes(figure: Figure, suffix: str) -> bytes:
     options: dict[str, Any] = {"metadata": {"Software": SIGNATURE}}
-    if drawn.shows_images:
+    if suffix == "jpg":
         options = {"pil_kwargs": {"comment": SIGNATURE, "quality": 80, "subsampling": 0}}
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         # The caption still spells out a name whose letters the font lacks.
         warnings.filterwarnings("ignore", "Glyph")
-        drawn.figure.savefig(buffer, format=suffix, dpi=100, **options)
+        figure.savefig(buffer, format=suffix, dpi=100, **options)
+    return buffer.getvalue()
+
+
+def encode(table_id: str, subject: Subject, drawn: Drawn) -> Picture:
+    is_local = drawn.shows_images and not subject.credit
+    suffix = "jpg" if drawn.shows_images else "png"
     name = f"{table_id}_{safe_name(subject.category.name)}_{drawn.name}.{suffix}"
-    path = f"{LOCAL if is_local else SHARED}/{name}"
-    return Picture(path, f"{drawn.caption}: {subject.title}", buffer.getvalue(), is_local)
+    path, content = f"{LOCAL if is_local else SHARED}/{name}", to_bytes(drawn.figure, suffix)
+    return Picture(path, f"{drawn.caption}: {subject.title}", content, is_local)

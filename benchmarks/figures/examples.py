@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import matplotlib
 import numpy as np
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.special import expit
 
@@ -42,8 +43,10 @@ def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
         tiles["Difference (1 - SSIM)"] = _coloured(example["difference"], "inferno")
     if "levels" in example:
         tiles["Otsu levels"] = _coloured(example["levels"] / 4, "viridis")
-    else:
+    elif "reconstruction" in example:
         tiles["Chance of a defect"] = _coloured(expit(example["map"]), "viridis")
+    else:
+        tiles["Map, to its own peak"] = _coloured(Normalize()(example["map"]), "viridis")
     if "outline" in example:
         found, region = example["outline"], tiles["Input"] // 2
         region[found], region[truth], region[found & truth] = _FALSE, _MISSED, _FOUND

@@ -10,9 +10,10 @@ from data_pipelines.category import GOOD
 METHODS = ("sae", "sae_dec", "iae", "iae_dec")
 TSDNET_METHODS = ("tsdnet_raw", "tsdnet", "tsdnet_fused")
 BASELINES = ("ae_ssim", "ae_l2", "anogan", "cnn_dict")
+LEADERS = ("patchcore_10", "patchcore_1", "anomalydino", "dinomaly")
 TRAIN, TRAIN_DEFECTIVE = "train", "train_defective"
 # The methods that each paper's thresholds and settings are for.
-_PAPERS = {"dec_autoencoder": METHODS, "tsdnet": TSDNET_METHODS}
+_PAPERS = {"dec_autoencoder": METHODS, "tsdnet": TSDNET_METHODS, "leaderboard": ()}
 
 
 @functools.cache
@@ -22,7 +23,7 @@ def _paper(name: str) -> dict[str, Any]:
 
 
 def _find(*keys: str, method: str | None = None) -> Any:
-    """What either paper, or else the method's paper, has under these keys."""
+    """What any paper, or else the method's paper, has under these keys."""
     for name, methods in _PAPERS.items():
         found: Any = _paper(name)
         for key in keys:

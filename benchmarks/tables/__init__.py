@@ -1,6 +1,14 @@
 """Every table, as a declaration."""
 
-from benchmarks.tables import ablation, accuracy, counts, experiments, reconstruction, tsdnet
+from benchmarks.tables import (
+    ablation,
+    accuracy,
+    counts,
+    experiments,
+    leaderboard,
+    reconstruction,
+    tsdnet,
+)
 
 TABLES = (
     *counts.TABLES,
@@ -14,4 +22,6 @@ TABLES = (
     experiments.GAP_EXPERIMENTS,
     *tsdnet.TABLES,
     ablation.TSDNET_ABLATION,
+    leaderboard.LEADERBOARD,
+    leaderboard.FALSE_ALARMS,
 )

@@ -37,7 +37,7 @@ def fits(monkeypatch):
         if isinstance(loop, TrainingLoop):
             calls.append((config, list(images.good)))
 
-    def score(config, state, image):
+    def score(config, state, image, without=None):
         geometry = Geometry(config.patch_size, config.stride)
         return SCORE(geometry, state, image)
 
@@ -50,6 +50,7 @@ def fits(monkeypatch):
             fit=fit,
             score=score,
             usage=None,
+            weights=None,
             clusters=method.clusters and clusters,
             fixed_thresholds=method.fixed_thresholds and Thresholds(65.0, 60.0),
         )

@@ -149,10 +149,11 @@ def test_one_command_makes_every_table_from_shared_runs(
     write_nanotwice(Path("data/nanotwice"))
     assert benchmarks("--data_dir data") == 0
     # Five methods, two MSE models and six ratios on each; six further seeds and 14 experiments.
-    assert len(fits) == 2 * (5 + 2 + 6) + 6 + 14
+    # The leaderboard adds its two pretrained methods on each.
+    assert len(fits) == 2 * (5 + 2 + 6 + 2) + 6 + 14
     index = (RESULTS / "README.md").read_text()
     assert re.findall(r"\((\w+)\.md\)", index) == [table.id for table in TABLES]
-    assert index.count(": not run") == 3 + 7
+    assert index.count(": not run") == 3 + 7 + 1
     links = re.findall(r"\]\(([^)]+)\)", index) + re.findall(r"`(figures/local/[^`]+)`", index)
     assert {RESULTS / link for link in [*links, "README.md"]} == set(RESULTS.rglob("*.*"))
     assert all(cv2.imread(path).std() > 10 for path in RESULTS.rglob("*.*g"))
@@ -162,7 +163,9 @@ def test_one_command_makes_every_table_from_shared_runs(
         assert all(
             not c["value"] and "not run" in c["note"] for c in cells if c["dataset"] == "carpet"
         )
-        assert any(c["method"] == "repair" for c in cells) == (7 <= TABLES.index(table) <= 14)
+        assert any(c["method"] == "repair" for c in cells) == (
+            7 <= TABLES.index(table) <= 14 or table.id == "leaderboard"
+        )
         keys = [(*list(cell.values())[:5], cell["variant"]) for cell in cells]
         assert len(set(keys)) == len(keys)
     seeds = {c["method"]: c["seeds"] for c in rows(RESULTS / "grid_table13.csv")}

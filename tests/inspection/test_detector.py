@@ -39,14 +39,8 @@ def fit(write_image):
 
         paths = [write_image(Path(f"{i}.png"), np.full((8, 8), i, np.uint8)) for i in levels]
         method, config = Method("", {}, train, score), Config(working_size)
-        fitted = detector.fit(
-            method,
-            config,
-            TrainingFiles(Path(), survey(paths)),
-            seed=seed,
-            cache_dir=Path("c"),
-            label="",
-        )
+        prepared = detector.prepare(method, config, TrainingFiles(Path(), survey(paths)), seed=seed)
+        fitted = detector.fit(prepared, cache_dir=Path("c"), label="")
         return fitted, bool(steps)
 
     return run

@@ -41,6 +41,6 @@ def test_segments_count_only_in_defective_patches_and_around_a_core():
     none = -np.inf
     extent = np.array([[90, 90, none, 90, none, 70, 70]])
     core = np.array([[none, 90, none, none, none, 70, none]])
-    scores = scores_of(np.zeros((1, 7)), Segments(core, extent, None))
+    scores = scores_of(np.full((1, 7), 90.0), Segments(core, extent, None))
     found = outline(scores, (2, 14), Thresholds(80, 80))
     np.testing.assert_array_equal(found, [[True] * 4 + [False] * 10] * 2)

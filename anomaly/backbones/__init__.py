@@ -1,0 +1,1 @@
+"""Pretrained networks in Flax, and the mapping from their published weights."""

@@ -1,0 +1,73 @@
+"""A bounded bank of feature vectors, filled as a stream and searched by brute force."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+# The bank is searched this many vectors at a time, so that their distances stay in a CPU's cache.
+_CHUNK = 1024
+# Owns the empty places. As the part to leave out, it leaves out nothing.
+NO_PART = -1
+
+
+class Bank(NamedTuple):
+    vectors: jax.Array
+    """(places, width)"""
+    parts: jax.Array
+    """(places,): the part that each vector came from."""
+    filled: jax.Array
+    """How many places are taken, from the first."""
+
+
+def empty(places: int, width: int) -> Bank:
+    places += -places % _CHUNK
+    return Bank(jnp.zeros((places, width)), jnp.full(places, NO_PART), jnp.zeros((), jnp.int32))
+
+
+def squared_distances(queries: jax.Array, vectors: jax.Array) -> jax.Array:
+    # A GPU's default precision would swamp the small distances between good patches.
+    products = jnp.matmul(queries, vectors.T, precision="highest")
+    return (queries**2).sum(axis=1)[:, None] + (vectors**2).sum(axis=1) - 2 * products
+
+
+@jax.jit
+def nearest(bank: Bank, queries: jax.Array, without: jax.typing.ArrayLike = NO_PART) -> jax.Array:
+    """Each query's squared distance to the nearest vector of any other part than `without`."""
+
+    def search(index: jax.Array, best: jax.Array) -> jax.Array:
+        vectors, parts = (jax.lax.dynamic_slice_in_dim(x, index * _CHUNK, _CHUNK) for x in bank[:2])
+        lengths = jnp.where((parts == NO_PART) | (parts == without), jnp.inf, (vectors**2).sum(1))
+        products = jnp.matmul(queries, vectors.T, precision="highest")
+        return jnp.minimum(best, (lengths - 2 * products).min(axis=1))
+
+    best = jax.lax.fori_loop(0, -(-bank.filled // _CHUNK), search, jnp.full(len(queries), jnp.inf))
+    # XLA's minimum may drop a NaN, but the query's own length brings it back.
+    return jnp.maximum(best + (queries**2).sum(axis=1), 0)
+
+
+@functools.partial(jax.jit, static_argnames="count", donate_argnames="bank")
+def add(bank: Bank, vectors: jax.Array, usable: jax.Array, part: int, *, count: int) -> Bank:
+    """Adds up to `count` usable vectors, each the furthest from all that the bank then holds.
+
+    This is greedy k-centre selection, so what is rare is kept and what is common is thinned.
+    The bank must have `count` free places.
+    """
+    between = squared_distances(vectors, vectors)
+
+    def choose(gaps: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+        furthest = gaps.argmax()
+        left = jnp.minimum(gaps, between[furthest]).at[furthest].set(-jnp.inf)
+        return left, (furthest, gaps[furthest])
+
+    start = jnp.where(usable, nearest(bank, vectors), -jnp.inf)
+    _, (chosen, gaps) = jax.lax.scan(choose, start, length=count)
+    is_added = gaps > -jnp.inf
+    return Bank(
+        jax.lax.dynamic_update_slice_in_dim(bank.vectors, vectors[chosen], bank.filled, 0),
+        jax.lax.dynamic_update_slice_in_dim(
+            bank.parts, jnp.where(is_added, part, NO_PART), bank.filled, 0
+        ),
+        bank.filled + is_added.sum(),
+    )

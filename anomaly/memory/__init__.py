@@ -1,0 +1,1 @@
+"""`memory`: nearest neighbours among the DINOv2 features of good images."""

@@ -1,0 +1,48 @@
+"""Inspection with `memory`: the map holds each token's cosine distance to the nearest good one."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from anomaly.bank import NO_PART, Bank, nearest
+from anomaly.memory.config import MemoryConfig
+from anomaly.memory.tiles import Tiling, features
+from data_pipelines.method import Scores
+from data_pipelines.patches import patch_peaks
+from data_pipelines.resampling import linear_taps, resample
+
+# A tile scores the mean of its worst tokens. A share of a whole image would dilute a small defect.
+_WORST_SHARE, _FEWEST_WORST = 0.01, 3
+
+
+@functools.partial(jax.jit, static_argnames=("tiling", "shape", "patch_size"))
+def _scores(
+    squares: list[jax.Array], tiling: Tiling, shape: tuple[int, int], patch_size: int
+) -> Scores:
+    # Between unit vectors, half the squared distance is the cosine distance.
+    distances = jnp.stack(squares) / 2
+    tokens = tiling.stitch(distances)
+    down, across = (
+        linear_taps(old, new, step=1 / tiling.pitch)
+        for old, new in zip(tokens.shape, shape, strict=True)
+    )
+    anomaly_map = resample(tokens, down, across)
+    worst = max(_FEWEST_WORST, round(_WORST_SHARE * tiling.tokens_per_tile))
+    # From the stitched tokens, each of which was seen with some context on every side.
+    by_tile = jnp.stack([tokens[tiling.window(corner)].ravel() for corner in tiling.corners])
+    score = jax.lax.top_k(by_tile, worst)[0].mean(axis=1).max()
+    patches = patch_peaks(anomaly_map, size=patch_size, stride=patch_size)
+    return Scores(jnp.where(jnp.isfinite(distances).all(), score, jnp.nan), patches, anomaly_map)
+
+
+def score(
+    config: MemoryConfig, state: dict[str, Any], image: jax.Array, without: int = NO_PART
+) -> Scores:
+    tiling, bank = Tiling.of(image.shape, int(state["pitch"])), Bank(**state["bank"])
+    squares = [
+        nearest(bank, features(state["backbone"], image, tiling, corner), without)
+        for corner in tiling.corners
+    ]
+    return _scores(squares, tiling, image.shape[:2], config.patch_size)

@@ -1,0 +1,130 @@
+"""What each subcommand does, and what it prints."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.sources import gather
+from inspection.command import flags
+from inspection.command.flags import Request
+from inspection.output import folder
+from inspection.own_parts import fitting, saving
+from inspection.own_parts.assessment import Assessment
+from inspection.own_parts.model import load
+from inspection.process import run_command
+from inspection.settings import split_assignment
+
+_ERRORS_PRINTED = 10
+
+
+def _path(request: Request, flag: str) -> Path:
+    return Path(str(request.flags[flag].value)).expanduser()
+
+
+def _fit(request: Request) -> None:
+    given, target = request.flags, _path(request, "model")
+    saving.require_room(target, overwrite=given.overwrite)
+    model = fitting.fit(
+        given.good,
+        given.defective,
+        given.masks,
+        method=(given.method or fitting.DEFAULT_METHOD).lower(),
+        false_alarm_rate=given.false_alarm_rate,
+        ignore=given.ignore,
+        group_by_folder=bool(given.group_by_folder),
+        budget=given.budget,
+        seed=given.seed or 0,
+        settings=dict(map(split_assignment, given.set or ())),
+        white_level=given.white_level,
+        announce=lambda text: print(text, flush=True),
+    )
+    model.save(target, overwrite=given.overwrite)
+    print(f"{model.summary}\nSaved the model in {target}")
+
+
+def _conclude(draft: folder.Draft, output: Path) -> None:
+    print(f"Wrote {output / folder.REPORT}, {folder.PREDICTIONS} and what goes with them")
+    for error in draft.errors[:_ERRORS_PRINTED]:
+        print(error, file=sys.stderr)
+    if draft.errors:
+        raise FlawbenchError(
+            f"{len(draft.errors)} of {draft.verdicts.total()} images could not be judged; "
+            f"{folder.PREDICTIONS} gives each reason"
+        )
+
+
+def _predict(request: Request) -> None:
+    sources, output = gather(request.paths), _path(request, "output_dir")
+    folder.require_safe(output, [sources], _path(request, "model"))
+    model = load(_path(request, "model"))
+    with folder.drafting(output, model.record, sources) as draft:
+        for inspection in model.predict_each(sources.images):
+            draft.add(inspection)
+        draft.publish()
+    print(f"{draft.verdicts['defective']} defective, {draft.verdicts['good']} good.")
+    _conclude(draft, output)
+
+
+def _evaluate(request: Request) -> None:
+    given, output = request.flags, _path(request, "output_dir")
+    model = load(_path(request, "model"))
+    with Assessment(model.record, given.good, given.defective, given.masks) as assessment:
+        folder.require_safe(output, assessment.inputs, _path(request, "model"))
+        with folder.drafting(output, model.record, assessment.sources) as draft:
+            for index, inspection in enumerate(model.predict_each(assessment.sources.images)):
+                assessment.add(index, result := inspection.result)
+                truth = None if result.mask is None else assessment.truth(index, result.mask.shape)
+                draft.add(inspection, assessment.is_defective(index), truth)
+            draft.publish(found := assessment.metrics())
+    print(
+        f"Found {found['tp']} of {found['tp'] + found['fn']} defective images, and flagged "
+        f"{found['fp']} of {found['fp'] + found['tn']} good ones."
+    )
+    names = (name for name in ("image_auroc", "pixel_auroc", "aupro") if name in found)
+    print(", ".join(f"{name} {found[name]:.3f}" for name in names))
+    if seen := found["seen_in_fitting"]:
+        print(f"The model was fitted to {seen} of these good images, so the figures flatter it.")
+    _conclude(draft, output)
+
+
+def _calibrate(request: Request) -> None:
+    given, target = request.flags, _path(request, "model")
+    earlier = load(target)
+    saving.require_room(target, overwrite=True)
+    model = earlier.calibrate(given.good, false_alarm_rate=given.false_alarm_rate)
+    model.save(target, overwrite=True)
+    print(f"{model.summary}\nUpdated {target}, whose threshold was {earlier.threshold:.4g}")
+
+
+def _export(request: Request) -> None:
+    given, output = request.flags, _path(request, "output")
+    if not (size := re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", given.size)):
+        raise FlawbenchError(f"--size takes HEIGHTxWIDTH, such as 480x640, not '{given.size}'")
+    model, height, width = load(_path(request, "model")), int(size[1]), int(size[2])
+    model.export((height, width), output, overwrite=given.overwrite)
+    shape = (height, width, model.record.detector.preprocessing.channels)
+    print(f"Wrote {output}. It takes one {model.record.admission.dtype} array of shape {shape}.")
+
+
+_COMMANDS = {
+    "fit": _fit,
+    "predict": _predict,
+    "evaluate": _evaluate,
+    "calibrate": _calibrate,
+    "export": _export,
+}
+
+
+def _run(arguments: Sequence[str]) -> None:
+    request = flags.parse(arguments)
+    if isinstance(request, str):
+        print(request)
+    else:
+        _COMMANDS[request.command](request)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line, and returns the exit status."""
+    return run_command(lambda: _run(sys.argv[1:] if arguments is None else arguments))

@@ -1,0 +1,68 @@
+"""Which good images a method is fitted to, and which ones set its threshold."""
+
+import dataclasses
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from data_pipelines.category import TrainingFiles
+from data_pipelines.images import ImageFile
+from data_pipelines.likeness import originals, varied
+
+HOLD_OUT_ONE_IN = 5
+
+
+class Division(NamedTuple):
+    """Copies and near-copies calibrate once, since they would make the threshold too tight.
+
+    Attributes:
+        parts: The number of the part that each distinct good image shows.
+    """
+
+    fitted: TrainingFiles
+    calibrating: list[ImageFile]
+    parts: dict[ImageFile, int]
+
+
+def _grouped(files: TrainingFiles) -> tuple[dict[ImageFile, str], list[ImageFile]]:
+    """The name of each image's part, and the distinct good images."""
+    original = originals(files.good)
+    images = original | {pair.image: pair.image for pair in files.defective}
+    names = {image: files.parts.get(first.path, first.digest) for image, first in images.items()}
+    return names, list(dict.fromkeys(original.values()))
+
+
+def _numbered(images: list[ImageFile], names: dict[ImageFile, str]) -> dict[ImageFile, int]:
+    numbers: dict[str, int] = {}
+    return {image: numbers.setdefault(names[image], len(numbers)) for image in images}
+
+
+def hold_out(files: TrainingFiles, seed: int) -> Division:
+    """Splits off a fifth of the parts. A part's photographs stay together, defective ones too."""
+    names, distinct = _grouped(files)
+    parts = list(dict.fromkeys(names[image] for image in distinct))
+    order = np.random.default_rng(seed).permutation(len(parts))
+    held = set(itertools.compress(parts, order < len(parts) // HOLD_OUT_ONE_IN))
+    kept = {image for image, name in names.items() if name not in held}
+    fitted = dataclasses.replace(
+        files,
+        good=tuple(image for image in dict.fromkeys(files.good) if image in kept),
+        defective=tuple(pair for pair in files.defective if pair.image in kept),
+    )
+    return Division(fitted, [x for x in distinct if x not in kept], _numbered(distinct, names))
+
+
+def leave_one_out(files: TrainingFiles, seed: int, *, stored: int, scored: int) -> Division:
+    """For a method that can score an image without its own part: any image may do both jobs.
+
+    The images that calibrate are a plain random sample. Those that a varied sample leaves over
+    are the duller ones, and alone would set the threshold too low.
+    """
+    names, distinct = _grouped(files)
+    parts = _numbered(distinct, names)
+    fitted = tuple(varied(distinct, stored, seed)) if distinct else ()
+    order = np.random.default_rng([seed, 1]).permutation(len(distinct))
+    has_others = len({parts[image] for image in fitted}) > 1
+    calibrating = list(itertools.compress(distinct, order < scored)) if has_others else []
+    return Division(dataclasses.replace(files, good=fitted), calibrating, parts)

@@ -1,0 +1,1 @@
+"""The files that `predict` and `evaluate` write."""

@@ -1,0 +1,115 @@
+"""report.html: one page that needs no other file, built from one result at a time."""
+
+import collections
+import dataclasses
+import heapq
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from inspection.output import charts, pictures
+from inspection.output.pictures import View
+from inspection.own_parts import promise
+from inspection.own_parts.record import Record
+from inspection.own_parts.results import Defect, Inspection
+
+SIGNATURE = "<!-- Written by flawbench, and replaced by its next run. -->"
+# So that the page stays small enough to open and to send. The worst of each outcome come first.
+LARGE_PER_OUTCOME, SMALL_PICTURES = 60, 5000
+_DEFECTS_LISTED = 3
+_FIGURES = {
+    "image_auroc": "Image AUROC",
+    "average_precision": "Average precision",
+    "pixel_auroc": "Pixel AUROC",
+    "aupro": "AUPRO",
+    "iou": "Region IoU",
+}
+# By whether the image is truly defective, and its verdict.
+_OUTCOMES = {(True, "good"): "missed", (False, "defective"): "false alarm"}
+
+
+@dataclasses.dataclass
+class _Card:
+    name: str
+    outcome: str
+    score: float
+    label: bool | None
+    defects: tuple[Defect, ...]
+    more_defects: int
+    error: str
+    small: View | None = None
+    large: View | None = None
+
+
+class Report:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._cards: list[_Card] = []
+        self._kept: dict[str, list[tuple[float, int]]] = collections.defaultdict(list)
+
+    def _keep(self, group: str, limit: int, rank: float) -> _Card | None:
+        """Counts the newest card in a group, and gives the card that has dropped out of it."""
+        heapq.heappush(kept := self._kept[group], (rank, -len(self._cards)))
+        return self._cards[-heapq.heappop(kept)[1] - 1] if len(kept) > limit else None
+
+    def add(
+        self,
+        name: str,
+        inspection: Inspection,
+        label: bool | None = None,
+        truth: np.ndarray | None = None,
+    ) -> None:
+        """`label` is whether the image is truly defective, where that is known."""
+        result, pixels = inspection
+        outcome = _OUTCOMES.get((label, result.verdict), result.verdict)  # type: ignore[arg-type]
+        shown = result.defects[:_DEFECTS_LISTED]
+        more = len(result.defects) - len(shown)
+        card = _Card(name, outcome, result.score, label, shown, more, result.error)
+        self._cards.append(card)
+        if pixels is None:
+            return
+        photograph = pictures.shrink(self._record, pixels)
+        marked = pictures.mark(self._record, photograph, result, truth)
+        card.small, card.large = pictures.small(marked), pictures.large(photograph, marked)
+        rank = math.inf if result.error else result.score
+        if dropped := self._keep(outcome, LARGE_PER_OUTCOME, rank):
+            dropped.large = None
+        if dropped := self._keep("", SMALL_PICTURES, rank):
+            dropped.small = None
+
+    def _scores(self, label: bool | None) -> list[float]:
+        return [card.score for card in self._cards if card.label is label and not card.error]
+
+    def render(self, metrics: Mapping[str, Any] | None = None) -> str:
+        record, threshold = self._record, self._record.calibration.thresholds.image
+        good, defective = self._scores(False), self._scores(True)
+        scores = {"good": good, "defective": defective, "inspected": self._scores(None)}
+        calibrating = [x.score for x in record.detector.held_out.values()]
+        counts = collections.Counter(card.outcome for card in self._cards)
+        outcomes = ("defective", "good", *(_OUTCOMES.values() if metrics else ()), "error")
+        pages = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        return pages.get_template("report.html").render(
+            method=record.method,
+            promise=promise.in_words(record.calibration, len(calibrating)),
+            # An image that could not be judged needs attention as much as the worst that was.
+            cards=sorted(self._cards, key=lambda x: -math.inf if x.error else -x.score),
+            counts={outcome: counts[outcome] for outcome in outcomes},
+            metrics=metrics,
+            figures={
+                title: metrics[x] for x, title in _FIGURES.items() if metrics and x in metrics
+            },
+            distribution=charts.distribution(
+                {label: x for label, x in scores.items() if x}, calibrating, threshold
+            ),
+            roc=charts.roc(good, defective, threshold) if good and defective else "",
+            large_per_outcome=LARGE_PER_OUTCOME,
+        )

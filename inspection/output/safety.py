@@ -1,0 +1,33 @@
+"""We replace only files that we wrote, and never write among the inputs."""
+
+import os
+from pathlib import Path
+
+from data_pipelines.errors import FlawbenchError
+
+# A figure's signature follows its format's own header.
+_HEADER_BYTES = 256
+
+
+def is_signed(path: Path, signature: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return signature.encode() in file.read(_HEADER_BYTES)
+
+
+def require_apart(output: Path, data: Path, flag: str = "--output_dir") -> None:
+    first, second = output.resolve(), data.resolve()
+    if first.is_relative_to(second) or second.is_relative_to(first):
+        raise FlawbenchError(
+            f"the output folder {output} overlaps the data in {data}; choose another {flag}"
+        )
+
+
+def not_ours(path: Path, flag: str = "--output_dir") -> FlawbenchError:
+    return FlawbenchError(f"{path} was not written by flawbench; move it, or choose another {flag}")
+
+
+def require_ours(path: Path, signature: str) -> None:
+    if os.path.lexists(path) and not is_signed(path, signature):
+        raise not_ours(path)

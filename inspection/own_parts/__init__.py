@@ -1,0 +1,1 @@
+"""A detector for a user's own photographs: fitting it, using it, saving it."""

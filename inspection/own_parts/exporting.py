@@ -1,0 +1,92 @@
+"""A model as one `jax.export` file: from a camera's pixels to the verdict, with JAX alone."""
+
+import os
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from data_pipelines import atomic
+from data_pipelines.admission import is_blank
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.preprocessing import Preprocessing
+from data_pipelines.resampling import area_taps, resample
+from inspection.calibration import Verdict, decide
+from inspection.output.safety import not_ours
+from inspection.own_parts.record import Record
+
+
+def preprocess(seeing: Preprocessing, pixels: jax.Array) -> jax.Array:
+    """What `Preprocessing` does on the host, for pixels with the model's channels."""
+    height, width, _ = pixels.shape
+    # Left to XLA, the division would become a product, which differs in the last bit.
+    white = jax.lax.optimization_barrier(jnp.full(pixels.shape, seeing.white(pixels.dtype), float))
+    image = pixels.astype(jnp.float32) / white
+    if seeing.ignored:
+        image = jnp.where(seeing.ignored.mask(pixels.shape)[..., None], seeing.paint, image)
+    across, down = map(area_taps, (width, height), seeing.size(width, height))
+    return resample(image, down, across).clip(0, 1)
+
+
+def _is_admitted(record: Record, pixels: jax.Array) -> jax.Array:
+    """What `Admission.require` checks of the pixels' values."""
+    seeing = record.detector.preprocessing
+    white = seeing.white(pixels.dtype)
+    counted = ~seeing.ignored.mask(pixels.shape)[..., None] if seeing.ignored else None
+    levels = pixels.astype(jnp.float32) / white
+    brightness = levels.mean(where=counted)
+    contrast = levels.std(axis=(0, 1), where=counted).mean()
+    is_too_bright = jnp.any(pixels > white, where=counted)
+    return ~is_too_bright & ~jnp.asarray(is_blank(brightness, contrast, record.admission.exposure))
+
+
+def _serialised(record: Record, height: int, width: int) -> bytes:
+    detector = record.detector
+
+    def flawbench_model(pixels: jax.Array) -> dict[str, jax.Array]:
+        image = preprocess(detector.preprocessing, pixels)
+        scores = detector.method.score(detector.config, detector.state, image)
+        score = jnp.where(_is_admitted(record, pixels), scores.image, jnp.nan)
+        threshold = jnp.float32(record.calibration.thresholds.image)
+        verdict = decide(score, threshold)
+        return {
+            "verdict": verdict,
+            "good": verdict == Verdict.GOOD.value,
+            "score": score,
+            "threshold": threshold,
+            "anomaly_map": scores.anomaly_map,
+        }
+
+    shape = (height, width, detector.preprocessing.channels)
+    pixels = jax.ShapeDtypeStruct(shape, np.dtype(record.admission.dtype))
+    # The locations of traced code would put this machine's paths in the file.
+    limit = jax.config.values["jax_traceback_in_locations_limit"]
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    try:
+        exported = jax.export.export(jax.jit(flawbench_model), platforms=("cpu", "cuda"))(pixels)
+    finally:
+        jax.config.update("jax_traceback_in_locations_limit", limit)
+    return bytes(exported.serialize())
+
+
+def _is_export(path: Path) -> bool:
+    try:
+        return jax.export.deserialize(bytearray(path.read_bytes())).fun_name == "flawbench_model"
+    except Exception:  # Any kind, since the bytes may be anything.
+        return False
+
+
+def export(record: Record, size: tuple[int, int], path: Path, *, overwrite: bool) -> None:
+    height, width = size
+    record.admission.require_size("the size to export", width, height)
+    patch_size = record.detector.config.patch_size
+    record.detector.preprocessing.require_size_fits(
+        "the size to export", width, height, patch_size=patch_size
+    )
+    if os.path.lexists(path) and not _is_export(path):
+        raise not_ours(path, "--output")
+    if os.path.lexists(path) and not overwrite:
+        raise FlawbenchError(f"{path} already holds a model; add --overwrite to replace it")
+    atomic.require_writable(path.parent, "output")
+    atomic.write_files({path: _serialised(record, height, width)})

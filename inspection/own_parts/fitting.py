@@ -1,0 +1,229 @@
+"""Fitting a model to a user's photographs."""
+
+import dataclasses
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import filelock
+import numpy as np
+import platformdirs
+
+from data_pipelines import atomic
+from data_pipelines.admission import Admission
+from data_pipelines.category import TrainingFiles, require_one_label, require_same_size
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.ignored import IgnoredArea
+from data_pipelines.images import ImageFile, MaskedImage, Picture, survey
+from data_pipelines.likeness import speckles_of
+from data_pipelines.method import Config, Method
+from data_pipelines.preprocessing import WHITE_16_BIT, Preprocessing
+from data_pipelines.sources import Images, Sources, absolute, gather, with_masks
+from inspection import detector
+from inspection.calibration import scores_needed
+from inspection.detector import Detector, Prepared, with_progress
+from inspection.division import HOLD_OUT_ONE_IN
+from inspection.hardware import default_budget, describe_device
+from inspection.own_parts import promise, screening
+from inspection.own_parts.model import Model
+from inspection.own_parts.record import Record
+from inspection.own_parts.screening import listed
+from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
+from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
+
+# With this many scores, a rate of 1% passes over the two highest. More would add little but time.
+_MOST_SCORED = 299
+
+
+def _config(method: Method, budget: str, settings: Mapping[str, object]) -> Config:
+    require_known("budget", [budget], BUDGETS)
+    config = method.budgets[budget]
+    assignments = (f"{key}={value}" for key, value in settings.items())
+    return with_users_settings(config, parse_settings(assignments, [config]))
+
+
+def _ignored_area(ignore: Images | None) -> IgnoredArea | None:
+    if ignore is None:
+        return None
+    mask, *others = survey(gather(ignore, "ignore mask", are_masks=True).images)
+    if others:
+        raise FlawbenchError(f"--ignore takes one mask, not {1 + len(others)}")
+    if (marks := mask.marks()).all():
+        raise FlawbenchError(f"{mask.path} would ignore everything: only its black areas count")
+    return IgnoredArea.of(marks) if marks.any() else None
+
+
+def _require_ignored_fits(ignored: IgnoredArea | None, images: Sequence[ImageFile]) -> None:
+    if ignored and (ignored.width, ignored.height) not in {(x.width, x.height) for x in images}:
+        raise FlawbenchError(
+            f"the --ignore mask is {ignored.width}x{ignored.height}, but the images are "
+            f"{images[0].width}x{images[0].height}"
+        )
+
+
+def _read_defective(
+    defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None
+) -> tuple[tuple[ImageFile, ...], tuple[MaskedImage, ...]]:
+    """The images, and those with their masks, if there are any."""
+    if masks is None:
+        return survey(defective.images if defective else (), ignored), ()
+    if defective is None:
+        raise FlawbenchError("--masks needs --defective")
+    images, marks = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
+    pairs = tuple(map(MaskedImage, survey(images, ignored), survey(marks)))
+    for pair in pairs:
+        require_same_size(*pair)
+    return tuple(pair.image for pair in pairs), pairs
+
+
+def _parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
+    """A subfolder of one name is one part, under either label. A loose image is its own part."""
+    return {
+        path: folder.as_posix()
+        for sources in filter(None, labelled)
+        for path in sources.files
+        if (folder := absolute(path).parent.relative_to(sources.root)).parts
+    }
+
+
+def _require_threshold(prepared: Prepared, rate: float | None) -> None:
+    """Before any training, so that a user who needs more images does not wait for the news."""
+    parts, scored = prepared.division.parts, len(prepared.division.calibrating)
+    one_in = 1 if prepared.method.capacity else HOLD_OUT_ONE_IN
+    if (count := len(set(parts.values()))) < len(parts) and scored < scores_needed(rate):
+        raise FlawbenchError(
+            f"too few good parts: the {len(parts)} different images show {count}, which leaves "
+            f"{scored} images to set the threshold, and that needs {scores_needed(rate)}"
+        )
+    promise.require_enough(rate, scored, len(parts), one_in=one_in)
+
+
+def _fit_resumably(prepared: Prepared, label: str, rate: float | None) -> Detector:
+    """Checkpoints derive from the user's images, so they last only until the fit is done."""
+    folder = platformdirs.user_cache_path("flawbench") / "fits" / prepared.training.identity
+    atomic.require_writable(folder, "cache")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        fitted = detector.fit(prepared, cache_dir=folder, label=label, rate=rate)
+        shutil.rmtree(folder, ignore_errors=True)
+    return fitted
+
+
+def _good_scores(prepared: Prepared, fitted: Detector) -> dict[Path, float]:
+    """Those that set the threshold, and those of the images that were fitted."""
+    scores = {path: good.score for path, good in fitted.held_out.items()}
+    others = [image for image in prepared.training.good if image.path not in scores]
+    for image in with_progress(others[:_MOST_SCORED], "checking the good images"):
+        part = prepared.division.parts.get(image)
+        scores[image.path] = fitted.score_good(image, without=part).score
+    return scores
+
+
+def _use_of_images(prepared: Prepared, given: int, checked: int) -> Iterator[str]:
+    distinct, fitted = len(prepared.division.parts), len(prepared.training.good)
+    if distinct < given:
+        yield f"Copies and near-copies count once: {distinct} of the {given} images differ."
+    if not prepared.method.capacity:
+        held_out = len(prepared.division.calibrating)
+        yield f"It trained on {fitted} good images, and held out {held_out} for the threshold."
+    elif fitted < distinct:
+        yield f"It stores features of a varied sample of {fitted} of the {distinct} good images."
+    else:
+        yield f"It stores features of all {fitted} good images."
+    if checked < distinct:
+        yield f"A sample of {checked} good images was checked for defects."
+
+
+def _catches(model: Model, images: Sequence[ImageFile], sources: Sources, kind: str) -> str:
+    results = model.predict_each(
+        [x.path if x.held is None else Picture(x.path, x.held) for x in images]
+    )
+    verdicts = {sources.name(result.path): result.verdict for result, _ in results}
+    caught = sum(verdict == "defective" for verdict in verdicts.values())
+    sentence = f"It catches {caught} of the {len(verdicts)} {kind} images."
+    for verdict, heading in (("good", "Missed"), ("error", "Could not be judged")):
+        if names := [name for name in verdicts if verdicts[name] == verdict]:
+            sentence += f" {heading}: {listed(names)}."
+    return sentence
+
+
+def fit(
+    good: Images,
+    defective: Images | None = None,
+    masks: Images | None = None,
+    *,
+    method: str = DEFAULT_METHOD,
+    false_alarm_rate: float | None = None,
+    ignore: Images | None = None,
+    group_by_folder: bool = False,
+    budget: str | None = None,
+    seed: int = 0,
+    settings: Mapping[str, object] | None = None,
+    white_level: int | None = None,
+    announce: Callable[[str], None] = lambda text: None,
+) -> Model:
+    """Fits and calibrates a model. The arguments are those of `flawbench fit`.
+
+    Images are files, folders, glob patterns or arrays, alone or in a list. `announce` is told the
+    device, budget and data before the work starts.
+    """
+    require_known("method", [method], METHODS)
+    chosen, budget = METHODS[method], budget or default_budget()
+    config = _config(chosen, budget, settings or {})
+    promise.require_rate(false_alarm_rate)
+    if not 0 <= seed < SEED_LIMIT:
+        raise FlawbenchError(f"the seed is a number from 0 to {SEED_LIMIT - 1}, not {seed}")
+    if chosen.supervised and (defective is None or masks is None):
+        raise FlawbenchError(f"{method} learns from defects: it needs --defective and --masks")
+
+    good_sources, ignored = gather(good, "good image"), _ignored_area(ignore)
+    flawed_sources = None if defective is None else gather(defective, "defective image")
+    needed = scores_needed(false_alarm_rate) * (1 if chosen.capacity else HOLD_OUT_ONE_IN)
+    images, notes = screening.read_good(good_sources, ignored, seed=seed, needed=needed)
+    flawed, masked = _read_defective(flawed_sources, masks, ignored)
+    require_one_label(images, flawed)
+    _require_ignored_fits(ignored, images)
+    peak = max(image.peak_16_bit for image in (*images, *flawed))
+    if white_level is not None and not max(peak, 1) <= white_level <= WHITE_16_BIT:
+        raise FlawbenchError(f"the white level must be from {max(peak, 1)} to {WHITE_16_BIT}")
+
+    seeing = Preprocessing.for_training(images, working_size=1, white_16_bit=white_level or 0)
+    usual = Admission.for_training(images, seeing)
+    images, blanks = screening.without_blanks(images, good_sources, usual, seeing)
+    notes += blanks + screening.odd_sizes(images, good_sources, usual)
+    parts = _parts_by_folder(good_sources, flawed_sources) if group_by_folder else {}
+    prepared = detector.prepare(
+        chosen,
+        config,
+        TrainingFiles(good_sources.root, tuple(images), masked, parts),
+        seed=seed,
+        most_scored=max(_MOST_SCORED, needed),
+        ignored=ignored,
+        white_16_bit=white_level or 0,
+    )
+    _require_threshold(prepared, false_alarm_rate)
+    announce(
+        f"Fitting {method} on {describe_device()}, budget {budget}, to {len(images)} good images "
+        f"of {usual.size[0]}x{usual.size[1]}."
+    )
+
+    fitted = _fit_resumably(prepared, method, false_alarm_rate)
+    scores = _good_scores(prepared, fitted)
+    suspects = tuple(map(good_sources.name, screening.suspects(scores)))
+    notes += _use_of_images(prepared, len(images), len(scores))
+    notes += filter(None, [chosen.account and chosen.account(fitted.state)])
+    notes += screening.suspects_note(suspects)
+    named = {Path(good_sources.name(path)): good for path, good in fitted.held_out.items()}
+    record = Record(
+        method,
+        dataclasses.replace(fitted, held_out=named),
+        Admission.for_training(images, fitted.preprocessing, stretches=chosen.stretches),
+        false_alarm_rate,
+        speckles_of(prepared.training.good).astype(np.float16),
+        suspects=suspects,
+    )
+    learned = {pair.image for pair in prepared.training.defective}
+    if flawed_sources and (unseen := [image for image in flawed if image not in learned]):
+        kind = "held-out defective" if learned else "defective"
+        notes.append(_catches(Model(record), unseen, flawed_sources, kind))
+    return Model(dataclasses.replace(record, notes=tuple(notes)))

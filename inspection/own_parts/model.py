@@ -1,0 +1,87 @@
+"""A user's model, as the Python API gives it."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from data_pipelines.sources import Images, Source, gather
+from inspection.detector import with_progress
+from inspection.own_parts import assessment, exporting, promise, results, saving
+from inspection.own_parts.recalibration import recalibrate
+from inspection.own_parts.record import Record
+from inspection.own_parts.results import Inspection, Result
+
+
+def _path(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser()
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """Images are files, folders, glob patterns or arrays, alone or in a list."""
+
+    record: Record
+
+    @property
+    def method(self) -> str:
+        return self.record.method
+
+    @property
+    def threshold(self) -> float:
+        return self.record.calibration.thresholds.image
+
+    @property
+    def false_alarm_rate(self) -> float:
+        return self.record.calibration.false_alarm_rate
+
+    @property
+    def suspects(self) -> tuple[str, ...]:
+        """The good images that looked defective, worst first."""
+        return self.record.suspects
+
+    @property
+    def summary(self) -> str:
+        """What fitting or calibrating found, and what the threshold promises."""
+        rate = promise.in_words(self.record.calibration, len(self.record.detector.held_out))
+        return "\n".join([*self.record.notes, rate])
+
+    def predict_each(self, images: Sequence[Source]) -> Iterator[Inspection]:
+        """One image at a time, so that memory does not grow with their number."""
+        record = self.record
+        for image in with_progress(images, "inspecting"):
+            thresholds = record.calibration.thresholds
+            yield results.inspect(record.detector, record.admission, thresholds, image)
+
+    def predict(self, images: Images) -> list[Result]:
+        """A result for each image, in order. One that can't be judged has the verdict `error`."""
+        return [result for result, _ in self.predict_each(gather(images).images)]
+
+    def evaluate(
+        self, good: Images, defective: Images, masks: Images | None = None
+    ) -> dict[str, Any]:
+        """What `flawbench evaluate` writes to metrics.json."""
+        with assessment.Assessment(self.record, good, defective, masks) as measuring:
+            for index, (result, _) in enumerate(self.predict_each(measuring.sources.images)):
+                measuring.add(index, result)
+            return measuring.metrics()
+
+    def calibrate(
+        self, good: Images | None = None, *, false_alarm_rate: float | None = None
+    ) -> "Model":
+        """A copy with a new threshold. Nothing is fitted again."""
+        return Model(recalibrate(self.record, good, false_alarm_rate))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        saving.save(self.record, _path(path), overwrite=overwrite)
+
+    def export(
+        self, size: tuple[int, int], path: str | os.PathLike[str], *, overwrite: bool = False
+    ) -> None:
+        """Writes one `jax.export` file, for images of this (height, width)."""
+        exporting.export(self.record, size, _path(path), overwrite=overwrite)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    return Model(saving.load(_path(path)))

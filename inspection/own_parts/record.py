@@ -1,0 +1,35 @@
+"""All that a user's model consists of."""
+
+import dataclasses
+
+import numpy as np
+
+from data_pipelines.admission import Admission
+from inspection.calibration import Calibration
+from inspection.detector import Detector
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """A detector that has a threshold, and what is needed to use it safely.
+
+    Attributes:
+        method: Its name in the registry.
+        asked_rate: The false-alarm rate that the user named, if any.
+        seen: The speckles of the good images that it was fitted to.
+        notes: What fitting found, in sentences.
+        suspects: The good images that looked defective, worst first.
+    """
+
+    method: str
+    detector: Detector
+    admission: Admission
+    asked_rate: float | None
+    seen: np.ndarray = dataclasses.field(repr=False)
+    notes: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()
+
+    @property
+    def calibration(self) -> Calibration:
+        assert self.detector.calibration is not None
+        return self.detector.calibration

@@ -1,0 +1,191 @@
+"""A model as one folder: model.json, and the Orbax checkpoint of arrays that it names.
+
+The checkpoint is named by its content, and model.json is replaced last. So at any moment the
+folder holds one whole model, and a new threshold rewrites no array.
+"""
+
+import dataclasses
+import hashlib
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from flax import serialization
+
+from data_pipelines import atomic, folders
+from data_pipelines.admission import Admission
+from data_pipelines.appearance import Exposure
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.ignored import IgnoredArea
+from data_pipelines.method import Thresholds
+from data_pipelines.preprocessing import Preprocessing
+from inspection.calibration import Calibration, GoodScore
+from inspection.detector import Detector
+from inspection.output.safety import is_signed, not_ours
+from inspection.own_parts.record import Record
+from inspection.registry import METHODS
+
+FORMAT_VERSION = 1
+_MANIFEST, _CHECKSUM, _SIGNATURE = "model.json", "checksum", "flawbench model"
+_ARRAYS = re.compile(r"arrays-[0-9a-f]{16}")
+
+
+def _arrays(record: Record) -> dict[str, Any]:
+    """As NumPy arrays, which restore on any device."""
+    tree = {"state": serialization.to_state_dict(record.detector.state), "seen": record.seen}
+    if ignored := record.detector.preprocessing.ignored:
+        tree["ignored"] = ignored.mask()
+    arrays: dict[str, Any] = jax.tree.map(np.asarray, tree)
+    return arrays
+
+
+def _name_of(arrays: dict[str, Any]) -> str:
+    digest = hashlib.sha256()
+    for leaf in map(np.asarray, jax.tree.leaves(arrays)):
+        digest.update(f"{leaf.shape}{leaf.dtype}".encode() + leaf.tobytes())
+    return f"arrays-{digest.hexdigest()[:16]}"
+
+
+def _checksum(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted([*folder.rglob("*.ocdbt"), *folder.rglob("d/*")], key=lambda x: x.parts):
+        digest.update(b"" if folders.is_stray(path) else path.read_bytes())
+    return digest.hexdigest()
+
+
+def _read_arrays(folder: Path) -> dict[str, Any]:
+    try:
+        # First, since TensorStore's threads print tracebacks of their own about a damaged file.
+        if (folder / _CHECKSUM).read_text(encoding="ascii") != _checksum(folder):
+            raise ValueError("wrong checksum")
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            arrays: dict[str, Any] = checkpointer.restore(folder.resolve())
+    except Exception as error:  # Orbax raises many kinds.
+        raise ValueError(f"{folder.name} is incomplete or has changed") from error
+    return arrays
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return folder.is_dir() and bool(_read_arrays(folder))
+    except ValueError:
+        return False
+
+
+def _manifest(record: Record, arrays: str) -> str:
+    detector, calibration = record.detector, record.calibration
+    fields = {
+        "format": _SIGNATURE,
+        "format_version": FORMAT_VERSION,
+        "arrays": arrays,
+        "method": record.method,
+        "settings": dataclasses.asdict(detector.config),
+        "threshold": calibration.thresholds.image,
+        "pixel_threshold": calibration.thresholds.pixel,
+        "false_alarm_rate": calibration.false_alarm_rate,
+        "asked_rate": record.asked_rate,
+        "preprocessing": {k: v for k, v in vars(detector.preprocessing).items() if k != "ignored"},
+        "admission": vars(record.admission),
+        "notes": record.notes,
+        "suspects": record.suspects,
+        "good_scores": {path.as_posix(): good for path, good in detector.held_out.items()},
+    }
+    return json.dumps(fields, indent=1) + "\n"
+
+
+def _is_free(folder: Path) -> bool:
+    return not os.path.lexists(folder) or (
+        folder.is_dir() and all(map(folders.is_stray, folder.iterdir()))
+    )
+
+
+def require_room(folder: Path, *, overwrite: bool) -> None:
+    """Only a model is ever replaced, and only on request."""
+    if not _is_free(folder):
+        has_arrays = any(_ARRAYS.fullmatch(path.name) for path in folder.glob("arrays-*"))
+        if not is_signed(folder / _MANIFEST, _SIGNATURE) and not has_arrays:
+            raise not_ours(folder, "--model")
+        if not overwrite:
+            raise FlawbenchError(f"{folder} already holds a model; add --overwrite to replace it")
+    atomic.require_writable(folder, "model")
+
+
+def _write_arrays(arrays: dict[str, Any], folder: Path) -> None:
+    try:
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            checkpointer.save(folder, arrays)
+    except ValueError as error:  # As TensorStore reports a full disk.
+        raise FlawbenchError(f"the model could not be written: {error}") from error
+    # Orbax notes this machine's path there.
+    (folder / "commit_success.txt").write_bytes(b"")
+    (folder / _CHECKSUM).write_text(_checksum(folder), encoding="ascii")
+
+
+def save(record: Record, folder: Path, *, overwrite: bool) -> None:
+    require_room(folder, overwrite=overwrite)
+    arrays, target = _arrays(record), folder.resolve()
+    name, is_new = _name_of(arrays), not target.exists()
+    # A rename can't cross disks, and an existing folder may be a disk of its own.
+    with atomic.workspace(*((target.parent, target.name) if is_new else (target, "save"))) as draft:
+        if is_new:
+            require_room(folder, overwrite=False)
+            _write_arrays(arrays, draft / name)
+            (draft / _MANIFEST).write_text(_manifest(record, name), encoding="utf-8")
+            draft.rename(target)
+            return
+        if not _is_whole(target / name):
+            _write_arrays(arrays, draft / name)
+            shutil.rmtree(target / name, ignore_errors=True)
+            (draft / name).rename(target / name)
+        atomic.write_files({target / _MANIFEST: _manifest(record, name)})
+        for path in target.iterdir():
+            if _ARRAYS.fullmatch(path.name) and path.name != name:
+                shutil.rmtree(path)
+
+
+def _record(fields: dict[str, Any], folder: Path) -> Record:
+    if not _ARRAYS.fullmatch(fields["arrays"]):
+        raise ValueError("it names no arrays")
+    method, arrays = METHODS[fields["method"]], _read_arrays(folder / fields["arrays"])
+    ignored = IgnoredArea.of(arrays["ignored"]) if "ignored" in arrays else None
+    thresholds = Thresholds(float(fields["threshold"]), float(fields["pixel_threshold"]))
+    if not np.isfinite(thresholds).all():
+        raise ValueError("its threshold is not a number")
+    detector = Detector(
+        method,
+        dataclasses.replace(method.budgets["standard"], **fields["settings"]),
+        Preprocessing(**fields["preprocessing"], ignored=ignored),
+        method.restore(jax.device_put(arrays["state"])),
+        {Path(name): GoodScore(*good) for name, good in fields["good_scores"].items()},
+        Calibration(thresholds, float(fields["false_alarm_rate"])),
+    )
+    known = fields["admission"]
+    sizes = (tuple(known["size"]), tuple(known["shorter_sides"]))
+    exposure = Exposure(*known["exposure"])
+    admission = Admission(*sizes, known["dtype"], exposure, known["keeps_shape"])
+    said = (tuple(fields["notes"]), tuple(fields["suspects"]))
+    return Record(
+        fields["method"], detector, admission, fields["asked_rate"], arrays["seen"], *said
+    )
+
+
+def load(folder: Path) -> Record:
+    if not (folder / _MANIFEST).is_file():
+        raise FlawbenchError(f"{folder} is not a model: it has no {_MANIFEST}")
+    try:
+        fields = json.loads((folder / _MANIFEST).read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise FlawbenchError(
+                f"{folder} has format version {fields['format_version']}, and this flawbench "
+                f"reads up to {FORMAT_VERSION}; upgrade it"
+            )
+        return _record(fields, folder)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise FlawbenchError(f"the model {folder} is damaged: {cause}") from error

@@ -1,0 +1,50 @@
+"""Pretrained weights: from a folder that the user names, or downloaded once."""
+
+import functools
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.method import PublishedWeights
+
+_FILE, _VARIABLE = "model.safetensors", "FLAWBENCH_WEIGHTS"
+
+
+def _downloaded(repository: str) -> Path:
+    # Imported here, since it is slow to load and most commands never need it.
+    import huggingface_hub
+
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, _FILE), str):
+        return Path(cached)
+    print(f"Downloading the weights {repository}, once.", file=sys.stderr, flush=True)
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, _FILE, token=False))
+    except Exception as error:  # The hub's client raises many kinds for one failed request.
+        raise FlawbenchError(
+            f"the weights {repository} could not be downloaded ({type(error).__name__}). On "
+            f"another machine, fetch https://huggingface.co/{repository}/resolve/main/{_FILE}, "
+            f"save it here as FOLDER/{repository}/{_FILE} and set {_VARIABLE}=FOLDER. "
+            "Or use the method repair, which needs no weights"
+        ) from error
+
+
+@functools.lru_cache(maxsize=1)
+def _read(path: Path, sha256: str) -> dict[str, np.ndarray]:
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+            raise FlawbenchError(f"{path} is damaged or holds other weights; fetch it again")
+    return safetensors.numpy.load_file(path)
+
+
+def load_weights(weights: PublishedWeights) -> dict[str, np.ndarray]:
+    if not (folder := os.environ.get(_VARIABLE)):
+        return _read(_downloaded(weights.repository), weights.sha256)
+    path = Path(folder).expanduser() / weights.repository / _FILE
+    if not path.is_file():
+        raise FlawbenchError(f"{_VARIABLE} is set, but {path} is missing")
+    return _read(path, weights.sha256)

@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from data_pipelines import random_draws
+from inspection.registry import DEFAULT_METHOD, METHODS
+
+COMMITTED = Path(__file__).parents[2] / "results"
+
+
+def test_the_leaderboard_has_every_method_on_grid_and_three_on_every_set(
+    benchmarks, write_category, write_kolektor, rows, fits
+):
+    write_category(Path("data/mvtec/grid"), train=12)
+    write_category(Path("data/my own"))
+    write_kolektor(Path("data/kolektor"), range(2, 8))
+    assert benchmarks("leaderboard --data_dir data") == 0
+    cells = rows("results/leaderboard.csv", subset="all")
+
+    def methods(dataset):
+        return {c["method"] for c in cells if c["dataset"] == dataset and c["value"]}
+
+    assert methods("grid") == {name for name, method in METHODS.items() if not method.supervised}
+    assert methods("my own") == methods("kolektor") == {"memory", "patchcore", "repair"}
+    memory = {c["metric"]: c for c in cells if (c["dataset"], c["method"]) == ("grid", "memory")}
+    assert float(memory["promised_fpr"]["value"]) == pytest.approx(1 / 13)
+    assert (memory["fnr"]["value"], memory["fnr"]["n"]) == ("0", "4")
+    assert memory["aupro"]["protocol"] == ""
+    (repair,) = rows(
+        "results/leaderboard.csv", dataset="grid", method="repair", metric="fpr", subset="all"
+    )
+    assert "needs 45" in repair["note"]
+    assert not any(c["value"] and c["paper"] for c in cells)
+    means = rows("results/leaderboard.csv", dataset="total")
+    assert [(c["method"], c["value"]) for c in means] == [
+        (x, "1") for x in ("memory", "patchcore", "repair")
+    ]
+    ours, published = Path("results/leaderboard.md").read_text().split("## Published figures")
+    assert "Dinomaly" in published
+    assert "Dinomaly" not in ours
+
+
+def test_false_alarms_come_from_fresh_fits_to_training_images_alone(
+    benchmarks, write_image, write_category, surface, rows, fits, monkeypatch
+):
+    monkeypatch.setattr(random_draws, "DRAWS", 4)
+    grid = write_category(Path("data/mvtec/grid"), train=0)
+    for number in range(40):
+        write_image(
+            grid / f"train/good/{number}.png", surface(number, shape=(128, 128)) // 2 + number
+        )
+    assert benchmarks("false_alarms --data_dir data") == 0
+    assert [len(images) for _, images in fits] == [14] * 4
+    shares = []
+    for fold in "1234":
+        scores = rows("results/false_alarms_scores.csv", fold=f"random_draws {fold}")
+        assert len({x["file"] for x in scores if x["file"].startswith("train/")}) == 14 + 20
+        threshold = max(float(x["score"]) for x in scores if x["split"] == "calibration")
+        shares.append(np.mean([float(x["score"]) > threshold for x in scores[14:]]))
+    found = {
+        c["metric"]: float(c["value"]) for c in rows("results/false_alarms.csv", dataset="grid")
+    }
+    assert max(shares) > 0
+    expected = {"promised_fpr": 1 / 15, "mean_fpr": np.mean(shares), "highest_fpr": max(shares)}
+    assert found == pytest.approx(expected)
+
+
+def test_the_default_method_leads_the_committed_leaderboard_on_the_even_files(rows):
+    means = rows(COMMITTED / "leaderboard.csv", dataset="total", subset="even")
+    assert max(means, key=lambda cell: float(cell["value"]))["method"] == DEFAULT_METHOD

@@ -1,0 +1,78 @@
+import csv
+import dataclasses
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+from anomaly.bank import NO_PART
+from data_pipelines.method import Method, Scores
+from inspection.command.main import main
+from inspection.registry import BUDGETS, METHODS
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    working_size: int = 48
+    patch_size: int = 8
+    stride: int = 8
+
+
+def fit(config, images, key, loop):
+    means = jnp.array([image.mean() for image in images.good])
+    return {"means": means, "parts": jnp.array(images.parts)}
+
+
+@jax.jit
+def _score(state, image, without):
+    levels = image.mean(axis=-1) - state["means"].mean(where=state["parts"] != without)
+    return Scores.of_patches(levels, levels)
+
+
+def score(config, state, image, without=NO_PART):
+    return _score(state, image, without)
+
+
+@pytest.fixture(autouse=True)
+def brightness(monkeypatch):
+    """The default method scores an image by how far its brightest pixel is above the usual."""
+    budgets = dict.fromkeys(BUDGETS, Config())
+    method = Method("Brightness", budgets, fit, score, capacity=lambda config, shape: 30)
+    monkeypatch.setitem(METHODS, "memory", method)
+
+
+@pytest.fixture
+def flawbench(capsys):
+    """Runs a command line, and gives all that it printed."""
+
+    def run(line, *more, status=0):
+        assert main([*line.split(), *more]) == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def good(write_image, surface):
+    return [write_image(Path(f"good/{number:02}.png"), surface(number)) for number in range(20)]
+
+
+@pytest.fixture
+def model(flawbench, good):
+    flawbench("fit --good good --model m")
+    return Path("m")
+
+
+@pytest.fixture
+def table():
+    def read(path="out/predictions.csv"):
+        with open(path, newline="", encoding="utf-8") as file:
+            return list(csv.DictReader(file))
+
+    return read
+
+
+@pytest.fixture
+def contents():
+    return lambda folder: {x: x.read_bytes() for x in Path(folder).rglob("*") if x.is_file()}

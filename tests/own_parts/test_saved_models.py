@@ -1,0 +1,120 @@
+import json
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import inspection
+from data_pipelines import atomic
+from data_pipelines.preprocessing import Preprocessing
+from inspection.own_parts import exporting, saving
+
+
+def test_a_model_moves_whole_and_holds_no_path_or_pickle(good, surface, contents, tmp_path):
+    fitted = inspection.fit(tmp_path / "good")
+    fitted.save("m")
+    shutil.move("m", "elsewhere")
+    shutil.rmtree("good")
+    loaded = inspection.load("elsewhere")
+    assert loaded.predict(surface(50, spot=(3, 3))) == fitted.predict(surface(50, spot=(3, 3)))
+    assert (loaded.summary, loaded.record.admission) == (fitted.summary, fitted.record.admission)
+    files = contents("elsewhere").values()
+    assert not any(bytes(tmp_path) in data or data.startswith(b"\x80\x04") for data in files)
+
+
+def test_a_model_is_replaced_only_on_request(model, flawbench, contents):
+    before = contents(model)
+    assert "add --overwrite" in flawbench("fit --good good/0* --model m", status=1)
+    assert contents(model) == before
+    (model / "notes.txt").write_text("mine")
+    flawbench("fit --good good/0* --model m --overwrite")
+    assert inspection.load(model).false_alarm_rate == 1 / 11
+    assert len(list(model.glob("arrays-*"))) == 1
+    assert (model / "notes.txt").exists()
+
+
+@pytest.mark.parametrize("target", ["good", "good/01.png"])
+def test_what_is_not_a_model_is_never_replaced(good, flawbench, contents, target):
+    before = contents("good")
+    assert "not written by" in flawbench(f"fit --good good --model {target} --overwrite", status=1)
+    assert contents("good") == before
+
+
+@pytest.mark.parametrize("step", [(saving, "_write_arrays"), (atomic, "write_files")])
+def test_a_failed_save_leaves_the_old_model(model, flawbench, monkeypatch, step):
+    def fail(*arguments):
+        raise OSError("No space left on device")
+
+    threshold = inspection.load(model).threshold
+    monkeypatch.setattr(*step, fail)
+    flawbench("fit --good good/0* --model m --overwrite", status=1)
+    assert inspection.load(model).threshold == threshold
+
+
+def test_a_failed_first_save_leaves_no_folder(good, flawbench, monkeypatch):
+    monkeypatch.setattr(saving, "_manifest", lambda *arguments: open("absent"))  # noqa: SIM115
+    flawbench("fit --good good --model m", status=1)
+    assert not Path("m").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "upgrade it"),
+        ({"threshold": float("nan")}, "is damaged"),
+        ({"arrays": "../good"}, "is damaged"),
+        ({"settings": {"colour": 1}}, "is damaged"),
+    ],
+)
+def test_a_newer_or_damaged_manifest_gets_a_message(model, flawbench, change, message):
+    manifest = model / "model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    assert message in flawbench("predict --model m --output_dir out good", status=1)
+
+
+def test_damaged_arrays_get_a_message_and_can_be_overwritten(model, flawbench):
+    for path in model.glob("arrays-*/**/d/*"):
+        path.write_bytes(path.read_bytes()[:20])
+    assert "is damaged" in flawbench("predict --model m --output_dir out good", status=1)
+    flawbench("fit --good good --model m --overwrite")
+    flawbench("predict --model m --output_dir out good")
+
+
+@pytest.mark.parametrize(
+    "seeing",
+    [Preprocessing(0.37, 3, 4095), Preprocessing(1.0, 3, 4095), Preprocessing(0.5, 3, 4095, 77)],
+)
+def test_the_exported_preprocessing_is_that_of_the_host(seeing):
+    pixels = np.random.default_rng(0).integers(0, 4096, (50, 61, 3), np.uint16)
+    exported = jax.jit(exporting.preprocess, static_argnums=0)(seeing, pixels)
+    np.testing.assert_allclose(exported, seeing(pixels), atol=1e-5)
+
+
+def test_an_export_gives_the_same_verdicts(good, surface, flawbench, tmp_path):
+    ignored = np.zeros((64, 64), bool)
+    ignored[:16] = True
+    (fitted := inspection.fit(good, ignore=ignored, false_alarm_rate=0.3)).save("m")
+    assert "uint8 array of shape (64, 64, 1)" in flawbench(
+        "export --model m --size 64x64 --output f"
+    )
+    exported = jax.export.deserialize(bytearray(Path("f").read_bytes()))
+    images = [surface(n, spot=(n % 50, 9) if n % 3 == 0 else None) for n in range(45, 65)]
+    images += [np.zeros((64, 64), "B"), np.full((64, 64), 99, "B")]
+    outputs, results = [exported.call(x[..., None]) for x in images], fitted.predict(images)
+    verdicts = [("good", "defective", "error")[x["verdict"]] for x in outputs]
+    assert verdicts == [result.verdict for result in results]
+    assert len(set(verdicts)) == 3
+    np.testing.assert_allclose([x["score"] for x in outputs], [x.score for x in results], atol=1e-6)
+    assert bytes(Path(inspection.__file__).parent) not in Path("f").read_bytes()
+
+
+def test_an_export_replaces_only_an_export_and_only_on_request(model, flawbench):
+    command = "export --model m --size 64x64 --output"
+    flawbench(f"{command} f")
+    assert "add --overwrite" in flawbench(f"{command} f", status=1)
+    flawbench(f"{command} f --overwrite")
+    assert "not written by" in flawbench(f"{command} good/01.png --overwrite", status=1)
+    assert "far from the size" in flawbench("export --model m --size 640x640 --output g", status=1)
+    assert "HEIGHTxWIDTH" in flawbench("export --model m --size 64 --output g", status=1)
