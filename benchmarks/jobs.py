@@ -28,7 +28,9 @@ class Job:
     def __post_init__(self) -> None:
         test = [sample.image for sample in self.category.test]
         self.preprocessing.require_patch_fits(test, patch_size=self.config.patch_size)
-        admission = Admission.for_training(self.category.train.images, self.preprocessing)
+        admission = Admission.for_training(
+            self.category.train.images, self.preprocessing, all_sizes=True
+        )
         for image in test:
             admission.require_comparable(image, self.preprocessing)
 

@@ -3,9 +3,9 @@
 import dataclasses
 import statistics
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
-import jax.typing
+import jax
 import numpy as np
 
 from data_pipelines.appearance import Exposure, exposure_of, full_scale
@@ -17,15 +17,14 @@ LARGEST_SIZE_RATIO = 1.5
 # Of the usual brightness or contrast. A lens cap or a failed flash falls far below it.
 _BLANK_SHARE = 0.1
 # 14-bit data is a quarter as bright as it should be, when it is read as 16-bit.
-_DIM_SHARE = 0.4
+_DEPTH_SHARE = 0.4
+# An exported model applies the same rules, to JAX arrays.
+Level = float | jax.Array
 
 
-def is_blank(
-    brightness: jax.typing.ArrayLike, contrast: jax.typing.ArrayLike, usual: Exposure
-) -> jax.typing.ArrayLike:
-    """Takes floats or JAX arrays, so that an exported model applies the same rule."""
-    is_dark = brightness < _BLANK_SHARE * usual.brightness  # type: ignore[operator]
-    return is_dark | (contrast < _BLANK_SHARE * usual.contrast)  # type: ignore[operator]
+def is_blank(brightness: Level, contrast: Level, usual: Exposure) -> Any:
+    is_dark = brightness < _BLANK_SHARE * usual.brightness
+    return is_dark | (contrast < _BLANK_SHARE * usual.contrast)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,9 +46,18 @@ class Admission:
 
     @classmethod
     def for_training(
-        cls, images: Sequence[ImageFile], preprocessing: Preprocessing, *, stretches: bool = False
+        cls,
+        images: Sequence[ImageFile],
+        preprocessing: Preprocessing,
+        *,
+        stretches: bool = False,
+        all_sizes: bool = False,
     ) -> Self:
+        """Without `all_sizes`, a stray image of another size does not widen what is admitted."""
         sides = [min(image.height, image.width) for image in images]
+        if not all_sizes:
+            usual = statistics.median_low(sides)
+            sides = [x for x in sides if max(x / usual, usual / x) <= LARGEST_SIZE_RATIO]
         exposures = zip(*map(preprocessing.exposure, images), strict=True)
         return cls(
             statistics.mode((image.width, image.height) for image in images),
@@ -71,13 +79,16 @@ class Admission:
             )
 
     def require_depth(self, name: object, peak: int, brightness: float, white: int) -> None:
-        """Refuses 16-bit pixels whose white seems not to be `white`."""
-        is_dim = camera_white(peak) < white and brightness < _DIM_SHARE * self.exposure.brightness
-        if peak > white or (is_dim and self.dtype != "uint16"):
+        """Refuses 16-bit pixels whose white seems not to be `white`. A mere glint is clipped."""
+        is_dim = camera_white(peak) < white and brightness < _DEPTH_SHARE * self.exposure.brightness
+        if (is_dim and self.dtype != "uint16") or (peak > white and self.is_glaring(brightness)):
             raise FlawbenchError(
                 f"{name} seems to hold {camera_white(peak).bit_length()}-bit data, and the "
-                "training images don't; save them all with the same white level"
+                f"training images don't: their white is {white} in a 16-bit file"
             )
+
+    def is_glaring(self, brightness: Level) -> Any:
+        return brightness * _DEPTH_SHARE > self.exposure.brightness
 
     def require_comparable(self, image: ImageFile, preprocessing: Preprocessing) -> None:
         self.require_size(image.path, image.width, image.height)

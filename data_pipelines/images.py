@@ -6,6 +6,7 @@ import dataclasses
 import hashlib
 import itertools
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from data_pipelines.errors import FlawbenchError
 from data_pipelines.ignored import IgnoredArea
 
 _STDERR = 2
+# Two threads that overlapped would each restore what the other had silenced.
+_SILENCING = threading.RLock()
 # Each thread holds several copies of a picture, which may have 50 million pixels.
 _DECODING_THREADS = 2
 
@@ -132,14 +135,15 @@ def _describe(source: Path | Picture, ignored: IgnoredArea | None) -> ImageFile:
 @contextlib.contextmanager
 def decoders_silenced() -> Iterator[None]:
     """libpng prints its own complaint about a bad file, ahead of ours that names it."""
-    original = os.dup(_STDERR)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), _STDERR)
-        yield
-    finally:
-        os.dup2(original, _STDERR)
-        os.close(original)
+    with _SILENCING:
+        original = os.dup(_STDERR)
+        try:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), _STDERR)
+            yield
+        finally:
+            os.dup2(original, _STDERR)
+            os.close(original)
 
 
 def survey(

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from sklearn.metrics import pairwise_distances_chunked
 
 from data_pipelines.images import ImageFile
 
 # Between unit speckle vectors, unrelated pictures lie about 1.4 apart. Parts that are made and
-# placed very alike lie nearer, so a copy must also be much nearer than the set's others are.
-_COPY_DISTANCE, _COPY_SHARE = 0.65, 0.55
-_MOST_COPIES = 32
+# placed very alike lie nearer, so a copy must also be much nearer than the set's far pictures.
+_COPY_DISTANCE, _COPY_SHARE, _FAR_QUANTILE = 0.6, 0.5, 0.9
+_WORKING_MEGABYTES = 64
 
 
 def speckles_of(images: Sequence[ImageFile]) -> np.ndarray:
@@ -23,14 +23,12 @@ def first_views(speckles: np.ndarray) -> list[int]:
     A near-copy is the same view saved again, or shot again with other noise, exposure or a shift
     of a few pixels.
     """
-    if len(speckles) < 3:
-        return list(range(len(speckles)))
-    count = int(np.clip(len(speckles) // 3, 2, _MOST_COPIES))
-    distances, neighbours = NearestNeighbors(n_neighbors=count).fit(speckles).kneighbors()
-    is_near = distances < np.minimum(_COPY_DISTANCE, _COPY_SHARE * distances[:, -1:])
     firsts: list[int] = []
-    for index, (others, near) in enumerate(zip(neighbours, is_near, strict=True)):
-        firsts.append(min((firsts[x] for x in others[near] if x < index), default=index))
+    for rows in pairwise_distances_chunked(speckles, working_memory=_WORKING_MEGABYTES):
+        far = np.quantile(rows, _FAR_QUANTILE, axis=1, keepdims=True)
+        for is_near in rows < np.minimum(_COPY_DISTANCE, _COPY_SHARE * far):
+            earlier = np.flatnonzero(is_near[: len(firsts)])
+            firsts.append(firsts[earlier[0]] if len(earlier) else len(firsts))
     return firsts
 
 

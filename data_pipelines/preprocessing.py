@@ -23,6 +23,13 @@ def camera_white(peak: int) -> int:
     return next(white for white in _CAMERA_WHITE_LEVELS if (peak or WHITE_16_BIT) <= white)
 
 
+def _white_16_bit(images: Sequence[ImageFile]) -> int:
+    peaks = [image.peak_16_bit for image in images]
+    # 8-bit pictures that were saved with 16 bits span the whole range, however dark they are.
+    is_widened = all(peak % (WHITE_16_BIT // 255) == 0 for peak in peaks)
+    return WHITE_16_BIT if is_widened else camera_white(max(peaks))
+
+
 @dataclasses.dataclass(frozen=True)
 class Preprocessing:
     """Fixed by the training images, so that every later image is seen in the same way.
@@ -56,7 +63,7 @@ class Preprocessing:
         plain = cls(
             scale=min(1.0, max(working_size / side, 1 / largest_reduction)),
             channels=max(image.channels for image in images),
-            white_16_bit=white_16_bit or camera_white(max(x.peak_16_bit for x in images)),
+            white_16_bit=white_16_bit or _white_16_bit(images),
             height=height,
         )
         if not ignored:

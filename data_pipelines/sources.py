@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import jax
 import numpy as np
 
 from data_pipelines import folders
@@ -52,11 +53,21 @@ def path_of(source: Source) -> Path:
 def _items(images: Images) -> list[Any]:
     if isinstance(images, str | os.PathLike):
         return [images]
-    if not hasattr(images, "__array_interface__") and not hasattr(images, "__array__"):
+    if not isinstance(images, np.ndarray | jax.Array):
         return list(images) if isinstance(images, Iterable) else [images]
-    array = np.asarray(images)
-    is_one = array.ndim == 2 or (array.ndim == 3 and array.shape[-1] <= 4)
-    return [array] if is_one or not array.ndim else list(array)
+    if images.ndim == 3 and images.shape[0] == 3 and images.shape[-1] > 4:
+        raise FlawbenchError(
+            f"an array of shape {images.shape} could be one colour image or three grey ones; "
+            "put its channels last, or pass a list"
+        )
+    is_one = images.ndim < 3 or (images.ndim == 3 and images.shape[-1] <= 4)
+    return [images] if is_one else list(np.asarray(images))
+
+
+def _array(item: Any) -> np.ndarray:
+    # NumPy would give a Pillow image's palette indices or inks, not its colours.
+    is_indirect = getattr(item, "mode", "") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV")
+    return np.asarray(item.convert("RGB") if is_indirect else item)
 
 
 def _search(text: str) -> tuple[Path, list[Path], list[Path]]:
@@ -82,14 +93,19 @@ def _search(text: str) -> tuple[Path, list[Path], list[Path]]:
     return start, searched, images
 
 
-def gather(images: Images, noun: str = "image", *, are_masks: bool = False) -> Sources:
-    """Masks that lie beside their photographs are left out. An array is named "<noun> <number>"."""
+def gather(
+    images: Images, noun: str = "image", *, are_masks: bool = False, repeats: bool = False
+) -> Sources:
+    """Masks that lie beside their photographs are left out. An array is named "<noun> <number>".
+
+    With `repeats`, a file that is named twice comes twice.
+    """
     found: dict[Path | int, Source] = {}
     starts, searched = [], []
     items = _items(images)
     for number, item in enumerate(items):
         if not isinstance(item, str | os.PathLike):
-            array = np.asarray(item)
+            array = _array(item)
             pixels = (array != 0).astype(np.uint8) if are_masks and array.ndim == 2 else array
             found[number] = Picture(Path(f"{noun} {number}"), pixels)
         elif len(items) == 1 or not folders.is_stray(Path(item)):
@@ -98,6 +114,8 @@ def gather(images: Images, noun: str = "image", *, are_masks: bool = False) -> S
             searched += named
             for file in files:
                 found.setdefault(absolute(file), file)
+            if repeats and files == [Path(item)] and found[absolute(files[0])] is not files[0]:
+                found[number] = files[0]
     if not found:
         raise FlawbenchError(f"no {noun}s were given")
     root = Path(os.path.commonpath(starts)) if starts else Path.cwd()
@@ -124,5 +142,11 @@ def with_masks(images: Sources, masks: Sources) -> Sequence[tuple[Source, Source
     inside = set(candidates) if images.root in masks.root.parents else set()
     photographs = [image for image in images.files if absolute(image) not in inside]
     paths = [absolute(image) for image in photographs]
+    taken = set(paths)
     paired = folders.find_masks(paths, images.root, masks.root, candidates)
+    for path, mask in zip(paths, paired, strict=True):
+        if mask in taken:
+            raise FlawbenchError(
+                f"either of {path} and {mask.name} could be the mask; end a mask's stem with _mask"
+            )
     return list(zip(photographs, paired, strict=True))

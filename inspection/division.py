@@ -38,6 +38,14 @@ def _numbered(images: list[ImageFile], names: dict[ImageFile, str]) -> dict[Imag
     return {image: numbers.setdefault(names[image], len(numbers)) for image in images}
 
 
+def one_per_part(division: Division, seed: int) -> Division:
+    """Photographs of one part tend to score alike, so together they are one piece of evidence."""
+    order = np.random.default_rng([seed, 2]).permutation(len(division.calibrating))
+    shuffled = (division.calibrating[index] for index in order)
+    chosen = set({division.parts[image]: image for image in shuffled}.values())
+    return division._replace(calibrating=[x for x in division.calibrating if x in chosen])
+
+
 def hold_out(files: TrainingFiles, seed: int) -> Division:
     """Splits off a fifth of the parts. A part's photographs stay together, defective ones too."""
     names, distinct = _grouped(files)
@@ -62,7 +70,9 @@ def leave_one_out(files: TrainingFiles, seed: int, *, stored: int, scored: int) 
     names, distinct = _grouped(files)
     parts = _numbered(distinct, names)
     fitted = tuple(varied(distinct, stored, seed)) if distinct else ()
-    order = np.random.default_rng([seed, 1]).permutation(len(distinct))
-    has_others = len({parts[image] for image in fitted}) > 1
-    calibrating = list(itertools.compress(distinct, order < scored)) if has_others else []
-    return Division(dataclasses.replace(files, good=fitted), calibrating, parts)
+    division = Division(dataclasses.replace(files, good=fitted), distinct, parts)
+    if len({parts[image] for image in fitted}) < 2:
+        return division._replace(calibrating=[])
+    candidates = one_per_part(division, seed).calibrating
+    order = np.random.default_rng([seed, 1]).permutation(len(candidates))
+    return division._replace(calibrating=list(itertools.compress(candidates, order < scored)))

@@ -64,7 +64,9 @@ class Training:
             return self.preprocessing(image.pixels())
 
         def read_marks(mask: ImageFile) -> np.ndarray:
-            return self.preprocessing.resize(mask.marks().astype(np.float32)) > 0
+            marks, ignored = mask.marks(), self.preprocessing.ignored
+            marks = marks & ~ignored.mask(marks.shape) if ignored else marks
+            return self.preprocessing.resize(marks.astype(np.float32)) > 0
 
         return TrainingImages(
             _ReadOnDemand(self.good, read_image),

@@ -16,8 +16,9 @@ from anomaly.backbones.imagenet import standardise
 _LARGEST_TILE, _OVERLAP = 40, 4
 # An image of fewer tokens across than this is seen at twice its size.
 _FEWEST_ACROSS = 12
-# Counted from 1. The earlier block sees fine texture, and the last sees what a thing is.
-BLOCKS = (8, 12)
+# Each block's share of a distance, by its number from 1. The earlier block outlines a defect
+# better, and the last is less troubled by good parts' own variety.
+BLOCKS = {8: 0.25, 12: 0.75}
 
 
 def pitch_for(shape: tuple[int, ...]) -> int:
@@ -89,9 +90,10 @@ def _cut(image: jax.Array, corner: jax.Array, tiling: Tiling) -> jax.Array:
 def _features(backbone: Any, tile: jax.Array) -> jax.Array:
     # A GPU's default precision would move scores, and a threshold must hold on any device.
     with jax.default_matmul_precision("highest"):
-        tokens = dinov2.tokens_of(backbone, tile)[np.array(BLOCKS) - 1]
-    units = tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True) / math.sqrt(len(BLOCKS))
-    return jnp.concatenate(list(units), axis=-1).reshape(-1, len(BLOCKS) * tokens.shape[-1])
+        tokens = dinov2.tokens_of(backbone, tile)
+    units = tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True)
+    joined = jnp.concatenate([math.sqrt(share) * units[n - 1] for n, share in BLOCKS.items()], -1)
+    return joined.reshape(-1, joined.shape[-1])
 
 
 def features(backbone: Any, image: jax.Array, tiling: Tiling, corner: tuple[int, int]) -> jax.Array:

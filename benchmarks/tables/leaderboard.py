@@ -23,8 +23,8 @@ LEADERBOARD = Table(
             "Accuracy and cost",
             "No defect is seen in fitting. False alarms and misses are at the `calibrated` "
             "threshold, which good training images set for the promised rate: a held-out fifth, "
-            "or for `memory` and `patchcore` up to 99, each scored without its own part's "
-            "features. Fit time includes calibration and leaves out compilation.",
+            "or for `memory` and `patchcore` up to 99, one for a part, each scored without its own "
+            "part's features. Fit time includes calibration and leaves out compilation.",
             "calibrated",
             (
                 _unthresholded("image AUROC", "image_auroc"),
@@ -69,7 +69,8 @@ FALSE_ALARMS = Table(
     "false_alarms",
     "False alarms over random splits",
     ("grid", "bottle", "Class8"),
-    (Row(DEFAULT_METHOD),),
+    # As a changed row, `--methods` can't replace it with one that would train for every split.
+    (Row(DEFAULT_METHOD, change=lambda config: {}),),
     (
         Panel(
             "Promised and measured",

@@ -13,6 +13,7 @@ from inspection.output import folder
 from inspection.own_parts import fitting, saving
 from inspection.own_parts.assessment import Assessment
 from inspection.own_parts.model import load
+from inspection.own_parts.results import inspect_each
 from inspection.process import run_command
 from inspection.settings import split_assignment
 
@@ -39,8 +40,8 @@ def _fit(request: Request) -> None:
         settings=dict(map(split_assignment, given.set or ())),
         white_level=given.white_level,
         announce=lambda text: print(text, flush=True),
+        keep=lambda model: model.save(target, overwrite=given.overwrite),
     )
-    model.save(target, overwrite=given.overwrite)
     print(f"{model.summary}\nSaved the model in {target}")
 
 
@@ -60,7 +61,7 @@ def _predict(request: Request) -> None:
     folder.require_safe(output, [sources], _path(request, "model"))
     model = load(_path(request, "model"))
     with folder.drafting(output, model.record, sources) as draft:
-        for inspection in model.predict_each(sources.images):
+        for inspection in inspect_each(model.record, sources.images):
             draft.add(inspection)
         draft.publish()
     print(f"{draft.verdicts['defective']} defective, {draft.verdicts['good']} good.")
@@ -73,7 +74,9 @@ def _evaluate(request: Request) -> None:
     with Assessment(model.record, given.good, given.defective, given.masks) as assessment:
         folder.require_safe(output, assessment.inputs, _path(request, "model"))
         with folder.drafting(output, model.record, assessment.sources) as draft:
-            for index, inspection in enumerate(model.predict_each(assessment.sources.images)):
+            for index, inspection in enumerate(
+                inspect_each(model.record, assessment.sources.images)
+            ):
                 assessment.add(index, result := inspection.result)
                 truth = None if result.mask is None else assessment.truth(index, result.mask.shape)
                 draft.add(inspection, assessment.is_defective(index), truth)
@@ -85,7 +88,7 @@ def _evaluate(request: Request) -> None:
     names = (name for name in ("image_auroc", "pixel_auroc", "aupro") if name in found)
     print(", ".join(f"{name} {found[name]:.3f}" for name in names))
     if seen := found["seen_in_fitting"]:
-        print(f"The model was fitted to {seen} of these good images, so the figures flatter it.")
+        print(f"The model was fitted to {seen} of these images, so the figures flatter it.")
     _conclude(draft, output)
 
 

@@ -72,10 +72,14 @@ class Assessment:
         if both := set(map(absolute, sound.files)) & set(map(absolute, flawed.files)):
             raise FlawbenchError(f"{min(both)} is among both the good and the defective images")
         self.sources, self._good_count = joined(sound, flawed), len(sound.images)
-        for index, mask in self._masks.items():
-            if image := _readable(self.sources.images[index], record):
-                require_same_size(image, mask)
-        known = [image for source in sound.images if (image := _readable(source, record))]
+        known = []
+        for index, source in enumerate(self.sources.images):
+            if not (image := _readable(source, record)):
+                continue
+            if index in self._masks:
+                require_same_size(image, self._masks[index])
+            if record.detector.method.supervised or not self.is_defective(index):
+                known.append(image)
         self._seen = sum(screening.already_seen(record.seen, known)) if known else 0
         self._record = record
         self._judged: dict[int, tuple[float, bool, tuple[int, ...]]] = {}

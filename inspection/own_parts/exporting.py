@@ -37,8 +37,8 @@ def _is_admitted(record: Record, pixels: jax.Array) -> jax.Array:
     levels = pixels.astype(jnp.float32) / white
     brightness = levels.mean(where=counted)
     contrast = levels.std(axis=(0, 1), where=counted).mean()
-    is_too_bright = jnp.any(pixels > white, where=counted)
-    return ~is_too_bright & ~jnp.asarray(is_blank(brightness, contrast, record.admission.exposure))
+    is_too_bright = jnp.any(pixels > white, where=counted) & record.admission.is_glaring(brightness)
+    return ~is_too_bright & ~is_blank(brightness, contrast, record.admission.exposure)
 
 
 def _serialised(record: Record, height: int, width: int) -> bytes:

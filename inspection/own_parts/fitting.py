@@ -1,5 +1,6 @@
 """Fitting a model to a user's photographs."""
 
+import contextlib
 import dataclasses
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from data_pipelines.admission import Admission
 from data_pipelines.category import TrainingFiles, require_one_label, require_same_size
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.ignored import IgnoredArea
-from data_pipelines.images import ImageFile, MaskedImage, Picture, survey
+from data_pipelines.images import ImageFile, MaskedImage, survey
 from data_pipelines.likeness import speckles_of
 from data_pipelines.method import Config, Method
 from data_pipelines.preprocessing import WHITE_16_BIT, Preprocessing
@@ -22,12 +23,11 @@ from data_pipelines.sources import Images, Sources, absolute, gather, with_masks
 from inspection import detector
 from inspection.calibration import scores_needed
 from inspection.detector import Detector, Prepared, with_progress
-from inspection.division import HOLD_OUT_ONE_IN
+from inspection.division import HOLD_OUT_ONE_IN, one_per_part
 from inspection.hardware import default_budget, describe_device
-from inspection.own_parts import promise, screening
+from inspection.own_parts import accounts, promise, screening
 from inspection.own_parts.model import Model
 from inspection.own_parts.record import Record
-from inspection.own_parts.screening import listed
 from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
 from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
 
@@ -62,24 +62,26 @@ def _require_ignored_fits(ignored: IgnoredArea | None, images: Sequence[ImageFil
 
 
 def _read_defective(
-    defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None
+    defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None, *, learns: bool
 ) -> tuple[tuple[ImageFile, ...], tuple[MaskedImage, ...]]:
     """The images, and those with their masks, if there are any."""
     if masks is None:
         return survey(defective.images if defective else (), ignored), ()
     if defective is None:
         raise FlawbenchError("--masks needs --defective")
-    images, marks = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
-    pairs = tuple(map(MaskedImage, survey(images, ignored), survey(marks)))
+    images, truths = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
+    pairs = tuple(map(MaskedImage, survey(images, ignored), survey(truths)))
     for pair in pairs:
         require_same_size(*pair)
+        if learns and ignored and ignored.mask((marks := pair.mask.marks()).shape)[marks].all():
+            raise FlawbenchError(f"{pair.mask.path} marks nothing outside the ignored area")
     return tuple(pair.image for pair in pairs), pairs
 
 
 def _parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
     """A subfolder of one name is one part, under either label. A loose image is its own part."""
     return {
-        path: folder.as_posix()
+        path: folder.parts[0]
         for sources in filter(None, labelled)
         for path in sources.files
         if (folder := absolute(path).parent.relative_to(sources.root)).parts
@@ -89,62 +91,32 @@ def _parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
 def _require_threshold(prepared: Prepared, rate: float | None) -> None:
     """Before any training, so that a user who needs more images does not wait for the news."""
     parts, scored = prepared.division.parts, len(prepared.division.calibrating)
-    one_in = 1 if prepared.method.capacity else HOLD_OUT_ONE_IN
-    if (count := len(set(parts.values()))) < len(parts) and scored < scores_needed(rate):
-        raise FlawbenchError(
-            f"too few good parts: the {len(parts)} different images show {count}, which leaves "
-            f"{scored} images to set the threshold, and that needs {scores_needed(rate)}"
-        )
-    promise.require_enough(rate, scored, len(parts), one_in=one_in)
+    count, one_in = len(set(parts.values())), 1 if prepared.method.capacity else HOLD_OUT_ONE_IN
+    noun = "parts" if count < len(parts) else "images"
+    promise.require_enough(rate, scored, count, one_in=one_in, noun=noun)
 
 
-def _fit_resumably(prepared: Prepared, label: str, rate: float | None) -> Detector:
-    """Checkpoints derive from the user's images, so they last only until the fit is done."""
+@contextlib.contextmanager
+def _checkpoints(prepared: Prepared) -> Iterator[Path]:
+    """Checkpoints derive from the user's images, so they last only until the fit has succeeded."""
     folder = platformdirs.user_cache_path("flawbench") / "fits" / prepared.training.identity
     atomic.require_writable(folder, "cache")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
-        fitted = detector.fit(prepared, cache_dir=folder, label=label, rate=rate)
+        yield folder
         shutil.rmtree(folder, ignore_errors=True)
-    return fitted
 
 
 def _good_scores(prepared: Prepared, fitted: Detector) -> dict[Path, float]:
-    """Those that set the threshold, and those of the images that were fitted."""
+    """Those that set the threshold, then those of the images that were fitted, then others."""
     scores = {path: good.score for path, good in fitted.held_out.items()}
-    others = [image for image in prepared.training.good if image.path not in scores]
-    for image in with_progress(others[:_MOST_SCORED], "checking the good images"):
+    learned = [image for image in prepared.training.good if image.path not in scores]
+    others = [image for image in prepared.division.parts if image.path not in scores]
+    wanted = dict.fromkeys(learned[:_MOST_SCORED] + others[: max(0, _MOST_SCORED - len(scores))])
+    for image in with_progress(list(wanted), "checking the good images"):
         part = prepared.division.parts.get(image)
         scores[image.path] = fitted.score_good(image, without=part).score
     return scores
-
-
-def _use_of_images(prepared: Prepared, given: int, checked: int) -> Iterator[str]:
-    distinct, fitted = len(prepared.division.parts), len(prepared.training.good)
-    if distinct < given:
-        yield f"Copies and near-copies count once: {distinct} of the {given} images differ."
-    if not prepared.method.capacity:
-        held_out = len(prepared.division.calibrating)
-        yield f"It trained on {fitted} good images, and held out {held_out} for the threshold."
-    elif fitted < distinct:
-        yield f"It stores features of a varied sample of {fitted} of the {distinct} good images."
-    else:
-        yield f"It stores features of all {fitted} good images."
-    if checked < distinct:
-        yield f"A sample of {checked} good images was checked for defects."
-
-
-def _catches(model: Model, images: Sequence[ImageFile], sources: Sources, kind: str) -> str:
-    results = model.predict_each(
-        [x.path if x.held is None else Picture(x.path, x.held) for x in images]
-    )
-    verdicts = {sources.name(result.path): result.verdict for result, _ in results}
-    caught = sum(verdict == "defective" for verdict in verdicts.values())
-    sentence = f"It catches {caught} of the {len(verdicts)} {kind} images."
-    for verdict, heading in (("good", "Missed"), ("error", "Could not be judged")):
-        if names := [name for name in verdicts if verdicts[name] == verdict]:
-            sentence += f" {heading}: {listed(names)}."
-    return sentence
 
 
 def fit(
@@ -161,11 +133,13 @@ def fit(
     settings: Mapping[str, object] | None = None,
     white_level: int | None = None,
     announce: Callable[[str], None] = lambda text: None,
+    keep: Callable[[Model], None] = lambda model: None,
 ) -> Model:
     """Fits and calibrates a model. The arguments are those of `flawbench fit`.
 
     Images are files, folders, glob patterns or arrays, alone or in a list. `announce` is told the
-    device, budget and data before the work starts.
+    device, budget and data before the work starts. `keep` gets the model while its checkpoints
+    still exist, so that a failure to save it loses no training.
     """
     require_known("method", [method], METHODS)
     chosen, budget = METHODS[method], budget or default_budget()
@@ -180,14 +154,14 @@ def fit(
     flawed_sources = None if defective is None else gather(defective, "defective image")
     needed = scores_needed(false_alarm_rate) * (1 if chosen.capacity else HOLD_OUT_ONE_IN)
     images, notes = screening.read_good(good_sources, ignored, seed=seed, needed=needed)
-    flawed, masked = _read_defective(flawed_sources, masks, ignored)
+    flawed, masked = _read_defective(flawed_sources, masks, ignored, learns=chosen.supervised)
     require_one_label(images, flawed)
     _require_ignored_fits(ignored, images)
     peak = max(image.peak_16_bit for image in (*images, *flawed))
     if white_level is not None and not max(peak, 1) <= white_level <= WHITE_16_BIT:
         raise FlawbenchError(f"the white level must be from {max(peak, 1)} to {WHITE_16_BIT}")
 
-    seeing = Preprocessing.for_training(images, working_size=1, white_16_bit=white_level or 0)
+    seeing = Preprocessing.for_training(images, working_size=1, white_16_bit=int(white_level or 0))
     usual = Admission.for_training(images, seeing)
     images, blanks = screening.without_blanks(images, good_sources, usual, seeing)
     notes += blanks + screening.odd_sizes(images, good_sources, usual)
@@ -199,31 +173,35 @@ def fit(
         seed=seed,
         most_scored=max(_MOST_SCORED, needed),
         ignored=ignored,
-        white_16_bit=white_level or 0,
+        white_16_bit=int(white_level or 0),
     )
+    prepared = prepared._replace(division=one_per_part(prepared.division, seed))
     _require_threshold(prepared, false_alarm_rate)
     announce(
         f"Fitting {method} on {describe_device()}, budget {budget}, to {len(images)} good images "
         f"of {usual.size[0]}x{usual.size[1]}."
     )
 
-    fitted = _fit_resumably(prepared, method, false_alarm_rate)
-    scores = _good_scores(prepared, fitted)
-    suspects = tuple(map(good_sources.name, screening.suspects(scores)))
-    notes += _use_of_images(prepared, len(images), len(scores))
-    notes += filter(None, [chosen.account and chosen.account(fitted.state)])
-    notes += screening.suspects_note(suspects)
-    named = {Path(good_sources.name(path)): good for path, good in fitted.held_out.items()}
-    record = Record(
-        method,
-        dataclasses.replace(fitted, held_out=named),
-        Admission.for_training(images, fitted.preprocessing, stretches=chosen.stretches),
-        false_alarm_rate,
-        speckles_of(prepared.training.good).astype(np.float16),
-        suspects=suspects,
-    )
-    learned = {pair.image for pair in prepared.training.defective}
-    if flawed_sources and (unseen := [image for image in flawed if image not in learned]):
-        kind = "held-out defective" if learned else "defective"
-        notes.append(_catches(Model(record), unseen, flawed_sources, kind))
-    return Model(dataclasses.replace(record, notes=tuple(notes)))
+    with _checkpoints(prepared) as folder:
+        fitted = detector.fit(prepared, cache_dir=folder, label=method, rate=false_alarm_rate)
+        scores = _good_scores(prepared, fitted)
+        suspects = tuple(map(good_sources.name, screening.suspects(scores)))
+        notes += accounts.use_of_images(prepared, len(images), len(scores))
+        notes += accounts.choices(fitted, has_16_bits=peak > 0)
+        notes += screening.suspects_note(suspects)
+        named = {Path(good_sources.name(path)): good for path, good in fitted.held_out.items()}
+        learned = dict.fromkeys(pair.image for pair in prepared.training.defective)
+        seen = [*(prepared.division.parts if chosen.capacity else prepared.training.good), *learned]
+        record = Record(
+            method,
+            dataclasses.replace(fitted, held_out=named),
+            Admission.for_training(images, fitted.preprocessing, stretches=chosen.stretches),
+            false_alarm_rate and float(false_alarm_rate),
+            speckles_of(seen).astype(np.float16),
+            suspects=suspects,
+        )
+        if flawed_sources and (unseen := [image for image in flawed if image not in learned]):
+            kind = "held-out defective" if learned else "defective"
+            notes.append(accounts.catches(record, unseen, flawed_sources, kind))
+        keep(model := Model(dataclasses.replace(record, notes=tuple(notes))))
+    return model

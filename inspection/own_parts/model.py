@@ -2,16 +2,15 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from data_pipelines.sources import Images, Source, gather
-from inspection.detector import with_progress
+from data_pipelines.sources import Images, gather
 from inspection.own_parts import assessment, exporting, promise, results, saving
 from inspection.own_parts.recalibration import recalibrate
 from inspection.own_parts.record import Record
-from inspection.own_parts.results import Inspection, Result
+from inspection.own_parts.results import Result
 
 
 def _path(path: str | os.PathLike[str]) -> Path:
@@ -47,23 +46,22 @@ class Model:
         rate = promise.in_words(self.record.calibration, len(self.record.detector.held_out))
         return "\n".join([*self.record.notes, rate])
 
-    def predict_each(self, images: Sequence[Source]) -> Iterator[Inspection]:
-        """One image at a time, so that memory does not grow with their number."""
-        record = self.record
-        for image in with_progress(images, "inspecting"):
-            thresholds = record.calibration.thresholds
-            yield results.inspect(record.detector, record.admission, thresholds, image)
+    def predict_each(self, images: Images) -> Iterator[Result]:
+        """One result at a time, so that memory does not grow with the number of images."""
+        sources = gather(images, repeats=True).images
+        return (result for result, _ in results.inspect_each(self.record, sources))
 
     def predict(self, images: Images) -> list[Result]:
         """A result for each image, in order. One that can't be judged has the verdict `error`."""
-        return [result for result, _ in self.predict_each(gather(images).images)]
+        return list(self.predict_each(images))
 
     def evaluate(
         self, good: Images, defective: Images, masks: Images | None = None
     ) -> dict[str, Any]:
         """What `flawbench evaluate` writes to metrics.json."""
         with assessment.Assessment(self.record, good, defective, masks) as measuring:
-            for index, (result, _) in enumerate(self.predict_each(measuring.sources.images)):
+            inspections = results.inspect_each(self.record, measuring.sources.images)
+            for index, (result, _) in enumerate(inspections):
                 measuring.add(index, result)
             return measuring.metrics()
 

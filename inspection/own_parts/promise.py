@@ -23,13 +23,15 @@ def require_rate(rate: float | None) -> None:
         )
 
 
-def require_enough(rate: float | None, scored: int, given: int, *, one_in: int = 1) -> None:
+def require_enough(
+    rate: float | None, scored: int, given: int, *, one_in: int = 1, noun: str = "images"
+) -> None:
     """`scored` of the `given` good images can calibrate. About one in `one_in` of any more will."""
     if scored >= (needed := scores_needed(rate)):
         return
     wanted = "of 10% or less" if rate is None else f"of {percent(rate)}"
     message = (
-        f"too few good images: a false-alarm rate {wanted} needs {one_in * needed} different ones"
+        f"too few good {noun}: a false-alarm rate {wanted} needs {one_in * needed} different ones"
         f"{', a fifth of them held out' * (one_in > 1)}, and there are {given}"
     )
     if scored:

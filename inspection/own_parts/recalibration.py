@@ -21,7 +21,8 @@ def _with_fresh_scores(record: Record, good: Images, rate: float | None) -> Reco
     seeing.require_patch_fits(images, patch_size=detector.config.patch_size)
     images, blanks = screening.without_blanks(images, sources, record.admission, seeing)
     distinct = list(dict.fromkeys(originals(images).values()))
-    # The model knows its own training images, and their low scores would tighten the threshold.
+    # The model knows its training images, and those that its sample left over are the duller ones.
+    # Their low scores would tighten the threshold.
     is_seen = screening.already_seen(record.seen, distinct) if distinct else []
     fresh = [image for image, seen in zip(distinct, is_seen, strict=True) if not seen]
     notes += blanks
@@ -52,7 +53,7 @@ def recalibrate(record: Record, good: Images | None, rate: float | None) -> Reco
     if good is None and rate is None:
         raise FlawbenchError("calibrate needs --false_alarm_rate, --good, or both")
     promise.require_rate(rate)
-    rate = rate or record.asked_rate
+    rate = record.asked_rate if rate is None else float(rate)
     if good is None:
         # What the earlier threshold caught no longer holds.
         record = dataclasses.replace(record, notes=tuple(screening.suspects_note(record.suspects)))

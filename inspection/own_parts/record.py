@@ -16,7 +16,7 @@ class Record:
     Attributes:
         method: Its name in the registry.
         asked_rate: The false-alarm rate that the user named, if any.
-        seen: The speckles of the good images that it was fitted to.
+        seen: The speckles of the images that it was fitted to, or chose its own from.
         notes: What fitting found, in sentences.
         suspects: The good images that looked defective, worst first.
     """

@@ -1,19 +1,19 @@
 """What a model finds in one of a user's images."""
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
-from data_pipelines.admission import Admission
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import decoders_silenced, pixels_of
-from data_pipelines.method import Thresholds
 from data_pipelines.sources import Source, path_of
 from inspection import regions
-from inspection.detector import Detector, finite_score
+from inspection.detector import finite_score, with_progress
+from inspection.own_parts.record import Record
 from inspection.process import one_line
 
 
@@ -60,10 +60,9 @@ def defects_in(mask: np.ndarray) -> tuple[Defect, ...]:
     return tuple(sorted((Defect(*box) for box in boxes.tolist()), key=lambda x: -x.area))
 
 
-def _judge(
-    detector: Detector, admission: Admission, thresholds: Thresholds, path: Path, pixels: np.ndarray
-) -> Result:
-    admission.require(path, pixels, detector.preprocessing)
+def _judge(record: Record, path: Path, pixels: np.ndarray) -> Result:
+    detector, thresholds = record.detector, record.calibration.thresholds
+    record.admission.require(path, pixels, detector.preprocessing)
     size = (pixels.shape[1], pixels.shape[0])
     detector.preprocessing.require_size_fits(path, *size, patch_size=detector.config.patch_size)
     prediction = detector.predict(pixels)
@@ -78,15 +77,17 @@ def _judge(
     return Result(path, verdict, score, thresholds.image, defects, "", mask, anomaly_map)
 
 
-def inspect(
-    detector: Detector, admission: Admission, thresholds: Thresholds, source: Source
-) -> Inspection:
-    """An image that can't be judged gives an `error`, so that it stops no other."""
+def _inspect(record: Record, source: Source) -> Inspection:
     path, pixels = path_of(source), None
     try:
         with decoders_silenced():
             pixels = pixels_of(source)
-        return Inspection(_judge(detector, admission, thresholds, path, pixels), pixels)
+        return Inspection(_judge(record, path, pixels), pixels)
     except (FlawbenchError, OSError) as error:
-        failure = Result(path, "error", np.nan, thresholds.image, error=one_line(error))
-        return Inspection(failure, pixels)
+        threshold = record.calibration.thresholds.image
+        return Inspection(Result(path, "error", np.nan, threshold, error=one_line(error)), pixels)
+
+
+def inspect_each(record: Record, sources: Sequence[Source]) -> Iterator[Inspection]:
+    """An image that can't be judged gives an `error`, so that it stops no other."""
+    return (_inspect(record, source) for source in with_progress(sources, "inspecting"))

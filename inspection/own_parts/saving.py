@@ -100,8 +100,10 @@ def _manifest(record: Record, arrays: str) -> str:
 
 
 def _is_free(folder: Path) -> bool:
+    """An interrupted save leaves its workspace behind."""
     return not os.path.lexists(folder) or (
-        folder.is_dir() and all(map(folders.is_stray, folder.iterdir()))
+        folder.is_dir()
+        and all(folders.is_stray(x) or x.name.startswith(".save.") for x in folder.iterdir())
     )
 
 

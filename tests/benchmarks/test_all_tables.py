@@ -38,7 +38,8 @@ def carpet(write_image):
         return pixels
 
     for index in range(45):
-        write_image(root / f"train/good/{index:03}.png", picture(5, (index, index + 1, 50)))
+        grain = np.random.default_rng(index).integers(0, 40, (128, 256), np.uint8)
+        write_image(root / f"train/good/{index:03}.png", np.maximum(grain, picture(5, (0, 1, 50))))
     write_image(root / "test/good/000.png", picture(10))
     write_image(root / "test/good/001.png", picture(10, (240, 241, 95)))
     for name, level, bright, true in (

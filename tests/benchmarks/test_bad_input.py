@@ -113,7 +113,9 @@ def test_a_test_image_at_another_resolution(refused, write_image):
 
 
 def test_a_test_image_with_another_white_level(refused, write_image):
-    write_image(GRID / "test/good/deep.png", np.full((128, 128), 4000, np.uint16))
+    write_image(
+        GRID / "test/good/deep.png", np.pad([[4000]], (0, 127), constant_values=1900).astype("H")
+    )
     refused([], "deep.png seems to hold 12-bit data")
     write_image(GRID / "train/good/deep.png", np.full((128, 128), 1000, np.uint16))
     refused([], "deep.png seems to hold 12-bit data")

@@ -12,7 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import published
+from benchmarks import harness, published
+from benchmarks.tables import TABLES
 from benchmarks.thresholds import most_accurate
 from classifiers.tsdnet.scoring import scores_of_windows
 from classifiers.tsdnet.training import Model
@@ -290,7 +291,8 @@ def test_faults_in_other_sets_stop_only_the_tables_that_name_them(
     assert "hold kolektor; keep one" in second
 
 
-def test_a_runs_folder_names_the_methods_of_both_papers(class8, benchmarks, fits):
-    assert benchmarks("--data_dir data --methods sae,tsdnet_raw --categories class8,carpet") == 0
+def test_a_runs_folder_names_the_methods_of_both_papers(class8, fits):
+    arguments = "--data_dir data --methods sae,tsdnet_raw --categories class8,carpet"
+    assert harness.main([table for table in TABLES if not table.takes_any], arguments.split()) == 0
     (folder,) = RESULTS.glob("runs/*")
     assert "sae,tsdnet_raw" in folder.name

@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from PIL import Image
 
 import inspection
 from inspection.own_parts import screening
+from inspection.registry import METHODS
 
 
 def test_fit_says_what_it_promises_and_leaves_no_checkpoint(flawbench, good):
@@ -67,12 +69,45 @@ def test_a_large_folder_is_sampled_and_fit_says_so(surface, monkeypatch):
     assert "a varied sample of 30 of the 40" in summary
 
 
-def test_photographs_of_one_part_are_scored_without_each_other(write_image, surface):
-    for number in range(12):
-        brighter = np.uint8(40 * (number // 4 == 0))
-        write_image(Path(f"good/part {number // 4}/{number}.png"), surface(number) + brighter)
-    loose, grouped = (inspection.fit("good", group_by_folder=x).threshold for x in (False, True))
-    assert grouped - loose == pytest.approx((40 * 3 / 11) / 255, abs=0.005)
+def test_photographs_of_one_part_count_once_and_are_scored_without_each_other(write_image, surface):
+    for number in range(27):
+        image = surface(number).clip(0, 130) + np.uint8(90 * (number < 3))
+        write_image(Path(f"good/part {number // 3}/side {number % 3}/a.png"), image)
+    loose, grouped = (inspection.fit("good", group_by_folder=x) for x in (False, True))
+    assert (loose.false_alarm_rate, grouped.false_alarm_rate) == (1 / 28, 1 / 10)
+    assert grouped.threshold - loose.threshold == pytest.approx(90 * 2 / 26 / 255, abs=0.003)
+    with pytest.raises(inspection.FlawbenchError, match=r"too few good parts.*there are 3"):
+        inspection.fit("good/part [0-2]", group_by_folder=True)
+
+
+def test_many_shots_of_a_few_parts_are_too_few(surface):
+    generator = np.random.default_rng(0)
+    shots = [surface(n % 2) + generator.integers(0, 3, (64, 64), "B") for n in range(30)]
+    with pytest.raises(inspection.FlawbenchError, match="there are 2"):
+        inspection.fit(shots)
+
+
+def test_one_stray_size_is_named_and_admits_no_others(surface):
+    model = inspection.fit([*map(surface, range(12)), surface(12, shape=(200, 200))])
+    assert "same scale: good image 12" in model.summary
+    assert "far from the size" in model.predict(surface(13, shape=(200, 200)))[0].error
+
+
+def test_a_supervised_method_never_learns_an_ignored_defect(surface, monkeypatch):
+    seen, usual = [], METHODS["memory"]
+
+    def fit(config, images, key, loop):
+        seen.extend(images.masks)
+        return usual.fit(config, images._replace(parts=[0] * len(images.good)), key, loop)
+
+    method = dataclasses.replace(usual, fit=fit, capacity=None, supervised=True)
+    monkeypatch.setitem(METHODS, "memory", method)
+    good, ignore = [surface(n) for n in range(45)], np.arange(64)[:, None] < np.full(64, 20)
+    across, inside = (surface(50, spot=(row, 9)) for row in (15, 5))
+    inspection.fit(good, across, across == 255, ignore=ignore)
+    assert np.flatnonzero(seen[0].any(axis=1)).tolist() == [15, 16, 17, 18]
+    with pytest.raises(inspection.FlawbenchError, match="nothing outside the ignored"):
+        inspection.fit(good, inside, inside == 255, ignore=ignore)
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,26 @@ def test_a_dark_picture_in_16_bits_is_not_taken_for_14_bit_data(surface):
     dark = [surface(number) // 4 for number in range(21)]
     first, second = inspection.fit(dark[1:]).predict([dark[0], dark[0].astype("H") * 257])
     assert first.score == second.score
+    widened = inspection.fit([image.astype("H") * 257 for image in dark[1:]])
+    assert widened.predict(dark[0])[0].score == first.score
+
+
+def test_a_glint_above_a_dark_cameras_white_level_is_a_defect(surface):
+    model, image = inspection.fit([surface(n).astype("H") * 4 for n in range(20)]), surface(30)
+    assert "White is 1023" in model.summary
+    glinting = image.astype("H") * 4
+    glinting[9:14, 9:14] = 3000
+    assert model.predict(glinting)[0].verdict == "defective"
+
+
+def test_results_line_up_with_the_inputs_and_ambiguous_arrays_are_refused(model, good, flawed):
+    loaded, paths = inspection.load(model), [good[0], good[1], good[0]]
+    assert [result.path for result in loaded.predict(paths)] == paths
+    inverted = Image.fromarray(255 - flawed).convert("P")
+    inverted.putpalette([255 - level for level in range(256) for _ in "rgb"])
+    assert loaded.predict(inverted)[0].score == loaded.predict(flawed)[0].score
+    with pytest.raises(inspection.FlawbenchError, match="channels last"):
+        loaded.predict(np.stack([flawed] * 3))
 
 
 def test_what_cant_be_judged_is_an_error_and_stops_nothing(
@@ -220,4 +240,6 @@ def test_evaluate_refuses_wrong_masks_before_any_work(labelled, flawbench, write
     assert "is 9x9, but its image is 64x64" in flawbench(command, status=1)
     Path("ones/3_mask.png").unlink()
     assert "3.png has no mask" in flawbench(command, status=1)
+    write_image(Path("bad/0.bmp"), labelled[0])
+    assert "could be the mask" in flawbench(f"{EVALUATE}/0.* --masks bad/0.*", status=1)
     assert not Path("out").exists()
