@@ -32,19 +32,35 @@ def squared_distances(queries: jax.Array, vectors: jax.Array) -> jax.Array:
     return (queries**2).sum(axis=1)[:, None] + (vectors**2).sum(axis=1) - 2 * products
 
 
-@jax.jit
-def nearest(bank: Bank, queries: jax.Array, without: jax.typing.ArrayLike = NO_PART) -> jax.Array:
-    """Each query's squared distance to the nearest vector of any other part than `without`."""
+@functools.partial(jax.jit, static_argnames="pieces")
+def nearest_by_piece(
+    bank: Bank, queries: jax.Array, without: jax.typing.ArrayLike, *, pieces: int
+) -> jax.Array:
+    """(pieces + 1, queries): `nearest` for each equal piece of the vectors, then for the whole."""
+    split = jnp.split(queries, pieces, axis=1)
 
     def search(index: jax.Array, best: jax.Array) -> jax.Array:
         vectors, parts = (jax.lax.dynamic_slice_in_dim(x, index * _CHUNK, _CHUNK) for x in bank[:2])
-        lengths = jnp.where((parts == NO_PART) | (parts == without), jnp.inf, (vectors**2).sum(1))
-        products = jnp.matmul(queries, vectors.T, precision="highest")
-        return jnp.minimum(best, (lengths - 2 * products).min(axis=1))
+        is_barred = (parts == NO_PART) | (parts == without)
+        # Without the queries' own lengths, which don't bear on which vector is nearest.
+        gaps = [
+            jnp.where(is_barred, jnp.inf, (stored**2).sum(axis=1))
+            - 2 * jnp.matmul(query, stored.T, precision="highest")
+            for query, stored in zip(split, jnp.split(vectors, pieces, axis=1), strict=True)
+        ]
+        gaps.append(functools.reduce(jnp.add, gaps))
+        return jnp.minimum(best, jnp.stack([gap.min(axis=1) for gap in gaps]))
 
-    best = jax.lax.fori_loop(0, -(-bank.filled // _CHUNK), search, jnp.full(len(queries), jnp.inf))
+    start = jnp.full((pieces + 1, len(queries)), jnp.inf)
+    best = jax.lax.fori_loop(0, -(-bank.filled // _CHUNK), search, start)
     # XLA's minimum may drop a NaN, but the query's own length brings it back.
-    return jnp.maximum(best + (queries**2).sum(axis=1), 0)
+    return jnp.maximum(best + jnp.stack([(x**2).sum(axis=1) for x in (*split, queries)]), 0)
+
+
+@jax.jit
+def nearest(bank: Bank, queries: jax.Array, without: jax.typing.ArrayLike = NO_PART) -> jax.Array:
+    """Each query's squared distance to the nearest vector of any other part than `without`."""
+    return nearest_by_piece(bank, queries, without, pieces=1)[-1]
 
 
 @functools.partial(jax.jit, static_argnames="count", donate_argnames="bank")

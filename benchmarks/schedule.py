@@ -1,5 +1,6 @@
 """Making each job's run once, and saying how long the rest will take."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from data_pipelines.errors import FlawbenchError
 from inspection import detector
 from inspection.forecast import Forecast, Forecaster
 from inspection.process import one_line
+from inspection.weights import NoWeightsError
 
 # Each job's run, or the reason why it failed.
 Outcomes = dict[Job, Run | str]
@@ -22,14 +24,6 @@ def in_words(seconds: float) -> str:
     if hours:
         return f"about {hours} h {minutes} min"
     return f"about {minutes} min" if minutes else "under a minute"
-
-
-def _forecast(forecaster: Forecaster, job: Job) -> Forecast:
-    images = len(job.prepared.division.calibrating) + len(job.category.test)
-    try:
-        return forecaster(job.method, job.config, job.prepared.training, images)
-    except Exception:
-        return Forecast(0.0, 0.0)  # The run will meet the same fault, and report it.
 
 
 class Schedule:
@@ -47,6 +41,25 @@ class Schedule:
         self._missing = {key: job for key, job in distinct.items() if key not in self._made}
         self._waiting: dict[str, Forecast] = {}
         self._expected = self._taken = 0.0
+        self._without_weights: dict[object, NoWeightsError] = {}
+
+    def _forecast(self, forecaster: Forecaster, job: Job) -> Forecast:
+        images = len(job.prepared.division.calibrating) + len(job.category.test)
+        # The run will meet the same fault, and report it.
+        with contextlib.suppress(Exception):
+            self._fetch_weights(job)
+            return forecaster(job.method, job.config, job.prepared.training, images)
+        return Forecast(0.0, 0.0)
+
+    def _fetch_weights(self, job: Job) -> None:
+        """Tries each download once, however many runs need it."""
+        if failure := self._without_weights.get(job.method.weights):
+            raise failure
+        try:
+            job.prepared.training.weights()
+        except NoWeightsError as error:
+            self._without_weights[job.method.weights] = error
+            raise
 
     def announce(self) -> None:
         """Says what is cached and how long the rest will take. Call it before `outcomes`."""
@@ -54,7 +67,9 @@ class Schedule:
         if self._missing:
             print("Compiling, and timing a few steps...", flush=True)
             forecaster = Forecaster(detector.checkpoint_folder(self._cache_dir))
-            self._waiting = {key: _forecast(forecaster, job) for key, job in self._missing.items()}
+            self._waiting = {
+                key: self._forecast(forecaster, job) for key, job in self._missing.items()
+            }
             print(f"The rest will take {self._time_left()}, and resumes if it is interrupted.")
 
     @property
@@ -75,6 +90,7 @@ class Schedule:
         )
         forecast, start = self._waiting.pop(identity), time.monotonic()
         try:
+            self._fetch_weights(job)
             run = runs.make(job, self._cache_dir, compiled_seconds=forecast.compile_seconds)
         except OSError:
             raise  # A full disk would fail every later run too.

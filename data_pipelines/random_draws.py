@@ -8,7 +8,7 @@ from data_pipelines.category import GOOD, Category, Sample
 from data_pipelines.likeness import originals
 
 RANDOM_DRAWS = "random_draws"
-DRAWS, FITTED, TESTED = 25, 14, 20
+DRAWS, FITTED, TESTED = 20, 14, 20
 
 
 def random_draws(category: Category) -> tuple[Category, ...]:

@@ -15,17 +15,23 @@ from data_pipelines.method import PublishedWeights
 _FILE, _VARIABLE = "model.safetensors", "FLAWBENCH_WEIGHTS"
 
 
+class NoWeightsError(FlawbenchError):
+    """The download failed, which takes long and would fail again."""
+
+
 def _downloaded(repository: str) -> Path:
     # Imported here, since it is slow to load and most commands never need it.
     import huggingface_hub
 
+    # Its notes on each retry would bury our message.
+    huggingface_hub.logging.set_verbosity_error()
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, _FILE), str):
         return Path(cached)
     print(f"Downloading the weights {repository}, once.", file=sys.stderr, flush=True)
     try:
         return Path(huggingface_hub.hf_hub_download(repository, _FILE, token=False))
     except Exception as error:  # The hub's client raises many kinds for one failed request.
-        raise FlawbenchError(
+        raise NoWeightsError(
             f"the weights {repository} could not be downloaded ({type(error).__name__}). On "
             f"another machine, fetch https://huggingface.co/{repository}/resolve/main/{_FILE}, "
             f"save it here as FOLDER/{repository}/{_FILE} and set {_VARIABLE}=FOLDER. "

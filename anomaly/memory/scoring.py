@@ -5,16 +5,19 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from anomaly.bank import NO_PART, Bank, nearest
+from anomaly.bank import NO_PART, Bank, nearest_by_piece
 from anomaly.memory.config import MemoryConfig
-from anomaly.memory.tiles import Tiling, features
+from anomaly.memory.tiles import BLOCKS, Tiling, features
 from data_pipelines.method import Scores
 from data_pipelines.patches import patch_peaks
 from data_pipelines.resampling import linear_taps, resample
 
 # A tile scores the mean of its worst tokens. A share of a whole image would dilute a small defect.
 _WORST_SHARE, _FEWEST_WORST = 0.01, 3
+# The map gives the earlier block more say than the score does, since it outlines a defect better.
+_MAP_SHARES = (0.6, 0.4)
 
 
 @functools.partial(jax.jit, static_argnames=("tiling", "shape", "patch_size"))
@@ -23,12 +26,14 @@ def _scores(
 ) -> Scores:
     # Between unit vectors, half the squared distance is the cosine distance.
     distances = jnp.stack(squares) / 2
-    tokens = tiling.stitch(distances)
+    *by_block, tokens = map(tiling.stitch, distances.swapaxes(0, 1))
+    gains = np.divide(_MAP_SHARES, list(BLOCKS.values())).tolist()
+    outlined = functools.reduce(jnp.add, map(jnp.multiply, gains, by_block))
     down, across = (
         linear_taps(old, new, step=1 / tiling.pitch)
         for old, new in zip(tokens.shape, shape, strict=True)
     )
-    anomaly_map = resample(tokens, down, across)
+    anomaly_map = resample(outlined, down, across)
     worst = max(_FEWEST_WORST, round(_WORST_SHARE * tiling.tokens_per_tile))
     # From the stitched tokens, each of which was seen with some context on every side.
     by_tile = jnp.stack([tokens[tiling.window(corner)].ravel() for corner in tiling.corners])
@@ -42,7 +47,9 @@ def score(
 ) -> Scores:
     tiling, bank = Tiling.of(image.shape, int(state["pitch"])), Bank(**state["bank"])
     squares = [
-        nearest(bank, features(state["backbone"], image, tiling, corner), without)
+        nearest_by_piece(
+            bank, features(state["backbone"], image, tiling, corner), without, pieces=len(BLOCKS)
+        )
         for corner in tiling.corners
     ]
     return _scores(squares, tiling, image.shape[:2], config.patch_size)

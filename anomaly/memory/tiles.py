@@ -16,8 +16,8 @@ from anomaly.backbones.imagenet import standardise
 _LARGEST_TILE, _OVERLAP = 40, 4
 # An image of fewer tokens across than this is seen at twice its size.
 _FEWEST_ACROSS = 12
-# Each block's share of a distance, by its number from 1. The earlier block outlines a defect
-# better, and the last is less troubled by good parts' own variety.
+# Each block's share of a distance, by its number from 1. The earlier block sees fine texture,
+# and the last is less troubled by good parts' own variety.
 BLOCKS = {8: 0.25, 12: 0.75}
 
 

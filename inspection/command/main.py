@@ -7,9 +7,11 @@ from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.sources import gather
+from inspection.arguments import optional_path
 from inspection.command import flags
 from inspection.command.flags import Request
 from inspection.output import folder
+from inspection.output.safety import require_apart
 from inspection.own_parts import fitting, saving
 from inspection.own_parts.assessment import Assessment
 from inspection.own_parts.model import load
@@ -27,6 +29,9 @@ def _path(request: Request, flag: str) -> Path:
 def _fit(request: Request) -> None:
     given, target = request.flags, _path(request, "model")
     saving.require_room(target, overwrite=given.overwrite)
+    for named in map(optional_path, [*given.good, *(given.defective or ()), given.masks]):
+        if named and named.is_dir():
+            require_apart(target, named, "--model")
     model = fitting.fit(
         given.good,
         given.defective,

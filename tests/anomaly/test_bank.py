@@ -25,6 +25,14 @@ def test_the_search_equals_brute_force_without_the_part_left_out(bank, without):
     np.testing.assert_allclose(banks.nearest(bank, queries, without), expected, atol=2e-5)
 
 
+def test_each_piece_of_a_vector_finds_its_own_nearest(bank):
+    kept, queries = np.asarray(bank.vectors)[500:1500], VIEWS[0, :50]
+    pieces = (np.s_[:, :4], np.s_[:, 4:], np.s_[:])
+    expected = [cdist(queries[x], kept[x], "sqeuclidean").min(axis=1) for x in pieces]
+    found = banks.nearest_by_piece(bank, queries, 0, pieces=2)
+    np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
 def test_each_vector_added_is_the_furthest_from_all_before_it(bank):
     stored = np.asarray(bank.vectors)
     for place in (1, 7, 500, 731, 1000, 1499):

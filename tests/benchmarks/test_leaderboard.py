@@ -1,9 +1,12 @@
+import dataclasses
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 
 from data_pipelines import random_draws
+from data_pipelines.method import PublishedWeights
 from inspection.registry import DEFAULT_METHOD, METHODS
 
 COMMITTED = Path(__file__).parents[2] / "results"
@@ -69,3 +72,24 @@ def test_false_alarms_come_from_fresh_fits_to_training_images_alone(
 def test_the_default_method_leads_the_committed_leaderboard_on_the_even_files(rows):
     means = rows(COMMITTED / "leaderboard.csv", dataset="total", subset="even")
     assert max(means, key=lambda cell: float(cell["value"]))["method"] == DEFAULT_METHOD
+
+
+def test_without_a_network_a_download_is_tried_once_and_other_methods_still_run(
+    benchmarks, write_category, rows, fits, monkeypatch
+):
+    tries = []
+
+    def refuse(repository, *arguments, **options):
+        tries.append(repository)
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    method = dataclasses.replace(METHODS["memory"], weights=PublishedWeights("someone/small", ""))
+    monkeypatch.setitem(METHODS, "memory", method)
+    write_category(Path("data/mvtec/grid"))
+    flags = "--data_dir data --methods memory,repair --seeds 0,1 --output_dir results"
+    assert benchmarks(f"leaderboard {flags}") == 1
+    cells = rows("results/leaderboard.csv", dataset="grid", metric="aupro", subset="all")
+    assert tries == ["someone/small"]
+    assert (cells[0]["method"], bool(cells[0]["value"])) == ("repair", True)
+    assert "FLAWBENCH_WEIGHTS" in cells[1]["note"]

@@ -126,6 +126,7 @@ def test_a_supervised_method_never_learns_an_ignored_defect(surface, monkeypatch
         ("--good good --defective good/03.png", "is the same picture as"),
         ("--good good --ignore good/03.png", "would ignore everything"),
         ("--good good --white_level 70000", "the white level must be"),
+        ("--good .", "overlaps the data"),
         ("--good absent", "absent does not exist"),
         ("--good good/*.tif", "no images were found"),
         ("--good good/00.png good/01.png", "in quotes"),
