@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
@@ -12,27 +12,23 @@ import platformdirs
 
 from data_pipelines import atomic
 from data_pipelines.admission import Admission
-from data_pipelines.category import TrainingFiles, require_one_label, require_same_size
+from data_pipelines.category import TrainingFiles, require_one_label
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.ignored import IgnoredArea
-from data_pipelines.images import ImageFile, MaskedImage, survey
 from data_pipelines.likeness import speckles_of
 from data_pipelines.method import Config, Method
 from data_pipelines.preprocessing import WHITE_16_BIT, Preprocessing
-from data_pipelines.sources import Images, Sources, absolute, gather, with_masks
+from data_pipelines.sources import Images, gather
 from inspection import detector
 from inspection.calibration import scores_needed
 from inspection.detector import Detector, Prepared, with_progress
 from inspection.division import HOLD_OUT_ONE_IN, one_per_part
 from inspection.hardware import default_budget, describe_device
-from inspection.own_parts import accounts, promise, screening
+from inspection.own_parts import accounts, inputs, promise, screening
 from inspection.own_parts.model import Model
+from inspection.own_parts.promise import MOST_SCORED
 from inspection.own_parts.record import Record
 from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
 from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
-
-# With this many scores, a rate of 1% passes over the two highest. More would add little but time.
-_MOST_SCORED = 299
 
 
 def _config(method: Method, budget: str, settings: Mapping[str, object]) -> Config:
@@ -40,52 +36,6 @@ def _config(method: Method, budget: str, settings: Mapping[str, object]) -> Conf
     config = method.budgets[budget]
     assignments = (f"{key}={value}" for key, value in settings.items())
     return with_users_settings(config, parse_settings(assignments, [config]))
-
-
-def _ignored_area(ignore: Images | None) -> IgnoredArea | None:
-    if ignore is None:
-        return None
-    mask, *others = survey(gather(ignore, "ignore mask", are_masks=True).images)
-    if others:
-        raise FlawbenchError(f"--ignore takes one mask, not {1 + len(others)}")
-    if (marks := mask.marks()).all():
-        raise FlawbenchError(f"{mask.path} would ignore everything: only its black areas count")
-    return IgnoredArea.of(marks) if marks.any() else None
-
-
-def _require_ignored_fits(ignored: IgnoredArea | None, images: Sequence[ImageFile]) -> None:
-    if ignored and (ignored.width, ignored.height) not in {(x.width, x.height) for x in images}:
-        raise FlawbenchError(
-            f"the --ignore mask is {ignored.width}x{ignored.height}, but the images are "
-            f"{images[0].width}x{images[0].height}"
-        )
-
-
-def _read_defective(
-    defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None, *, learns: bool
-) -> tuple[tuple[ImageFile, ...], tuple[MaskedImage, ...]]:
-    """The images, and those with their masks, if there are any."""
-    if masks is None:
-        return survey(defective.images if defective else (), ignored), ()
-    if defective is None:
-        raise FlawbenchError("--masks needs --defective")
-    images, truths = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
-    pairs = tuple(map(MaskedImage, survey(images, ignored), survey(truths)))
-    for pair in pairs:
-        require_same_size(*pair)
-        if learns and ignored and ignored.mask((marks := pair.mask.marks()).shape)[marks].all():
-            raise FlawbenchError(f"{pair.mask.path} marks nothing outside the ignored area")
-    return tuple(pair.image for pair in pairs), pairs
-
-
-def _parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
-    """A subfolder of one name is one part, under either label. A loose image is its own part."""
-    return {
-        path: folder.parts[0]
-        for sources in filter(None, labelled)
-        for path in sources.files
-        if (folder := absolute(path).parent.relative_to(sources.root)).parts
-    }
 
 
 def _require_threshold(prepared: Prepared, rate: float | None) -> None:
@@ -112,7 +62,7 @@ def _good_scores(prepared: Prepared, fitted: Detector) -> dict[Path, float]:
     scores = {path: good.score for path, good in fitted.held_out.items()}
     learned = [image for image in prepared.training.good if image.path not in scores]
     others = [image for image in prepared.division.parts if image.path not in scores]
-    wanted = dict.fromkeys(learned[:_MOST_SCORED] + others[: max(0, _MOST_SCORED - len(scores))])
+    wanted = dict.fromkeys(learned[:MOST_SCORED] + others[: max(0, MOST_SCORED - len(scores))])
     for image in with_progress(list(wanted), "checking the good images"):
         part = prepared.division.parts.get(image)
         scores[image.path] = fitted.score_good(image, without=part).score
@@ -150,13 +100,13 @@ def fit(
     if chosen.supervised and (defective is None or masks is None):
         raise FlawbenchError(f"{method} learns from defects: it needs --defective and --masks")
 
-    good_sources, ignored = gather(good, "good image"), _ignored_area(ignore)
+    good_sources, ignored = gather(good, "good image"), inputs.ignored_area(ignore)
     flawed_sources = None if defective is None else gather(defective, "defective image")
     needed = scores_needed(false_alarm_rate) * (1 if chosen.capacity else HOLD_OUT_ONE_IN)
     images, notes = screening.read_good(good_sources, ignored, seed=seed, needed=needed)
-    flawed, masked = _read_defective(flawed_sources, masks, ignored, learns=chosen.supervised)
+    flawed, masked = inputs.read_defective(flawed_sources, masks, ignored, learns=chosen.supervised)
     require_one_label(images, flawed)
-    _require_ignored_fits(ignored, images)
+    inputs.require_ignored_fits(ignored, images)
     peak = max(image.peak_16_bit for image in (*images, *flawed))
     if white_level is not None and not max(peak, 1) <= white_level <= WHITE_16_BIT:
         raise FlawbenchError(f"the white level must be from {max(peak, 1)} to {WHITE_16_BIT}")
@@ -165,13 +115,13 @@ def fit(
     usual = Admission.for_training(images, seeing)
     images, blanks = screening.without_blanks(images, good_sources, usual, seeing)
     notes += blanks + screening.odd_sizes(images, good_sources, usual)
-    parts = _parts_by_folder(good_sources, flawed_sources) if group_by_folder else {}
+    parts = inputs.parts_by_folder(good_sources, flawed_sources) if group_by_folder else {}
     prepared = detector.prepare(
         chosen,
         config,
         TrainingFiles(good_sources.root, tuple(images), masked, parts),
         seed=seed,
-        most_scored=max(_MOST_SCORED, needed),
+        most_scored=max(MOST_SCORED, needed),
         ignored=ignored,
         white_16_bit=int(white_level or 0),
     )

@@ -7,6 +7,8 @@ from scipy import stats
 from data_pipelines.errors import FlawbenchError
 from inspection.calibration import Calibration, scores_needed
 
+# With this many scores, a rate of 1% passes over the two highest. More would add little but time.
+MOST_SCORED = 299
 _CONFIDENCE = 0.9
 _LOWEST_RATE = 1e-6
 

@@ -34,6 +34,9 @@ def _with_fresh_scores(record: Record, good: Images, rate: float | None) -> Reco
         promise.require_enough(rate, len(fresh), len(fresh))
     except FlawbenchError as error:
         raise FlawbenchError(" ".join([f"{error}.", *notes]).removesuffix(".")) from None
+    if len(fresh) > (most := max(promise.MOST_SCORED, scores_needed(rate))):
+        notes.append(f"A random sample of {most} of the {len(fresh)} images was scored.")
+        fresh = screening.random_sample(fresh, most, seed=0)
     scores = {
         Path(sources.name(image.path)): detector.score_good(image)
         for image in with_progress(fresh, "calibrating")

@@ -12,6 +12,7 @@ from data_pipelines.images import ImageFile, survey
 from data_pipelines.likeness import first_views, speckles_of
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.sources import Sources
+from inspection.detector import Item
 
 # Reading more would only cost time: no method learns from, or calibrates on, so many.
 _MOST_READ = 4096
@@ -30,12 +31,16 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMES_LISTED]) + f" and {more} more" * (more > 0)
 
 
+def random_sample(items: Sequence[Item], count: int, *, seed: int) -> list[Item]:
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(items))[:count])
+    return [items[index] for index in chosen]
+
+
 def read_good(sources: Sources, ignored: IgnoredArea | None, *, seed: int, needed: int) -> Screened:
     images, notes, most = sources.images, [], max(_MOST_READ, 2 * needed)
     if len(images) > most:
         notes.append(f"Of the {len(images)} good images, a random sample of {most} was read.")
-        chosen = np.sort(np.random.default_rng(seed).permutation(len(images))[:most])
-        images = [images[index] for index in chosen]
+        images = random_sample(images, most, seed=seed)
     return Screened(list(survey(images, ignored)), notes)
 
 

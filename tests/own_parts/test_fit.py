@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import inspection
-from inspection.own_parts import screening
+from inspection.own_parts import promise, screening
 from inspection.registry import METHODS
 
 
@@ -67,6 +67,13 @@ def test_a_large_folder_is_sampled_and_fit_says_so(surface, monkeypatch):
     summary = inspection.fit([surface(number) for number in range(50)]).summary
     assert "Of the 50 good images, a random sample of 40 was read" in summary
     assert "a varied sample of 30 of the 40" in summary
+
+
+def test_calibrate_scores_no_more_images_than_help(model, surface, monkeypatch):
+    monkeypatch.setattr(promise, "MOST_SCORED", 12)
+    fresh, loaded = [surface(number) for number in range(30, 60)], inspection.load(model)
+    assert loaded.calibrate(fresh).false_alarm_rate == 1 / 13
+    assert "sample of 19 of the 30" in loaded.calibrate(fresh, false_alarm_rate=0.05).summary
 
 
 def test_photographs_of_one_part_count_once_and_are_scored_without_each_other(write_image, surface):

@@ -1,0 +1,56 @@
+"""What `fit` takes besides the good images: an ignored area, defects and their masks, parts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_pipelines.category import require_same_size
+from data_pipelines.errors import FlawbenchError
+from data_pipelines.ignored import IgnoredArea
+from data_pipelines.images import ImageFile, MaskedImage, survey
+from data_pipelines.sources import Images, Sources, absolute, gather, with_masks
+
+
+def ignored_area(ignore: Images | None) -> IgnoredArea | None:
+    if ignore is None:
+        return None
+    mask, *others = survey(gather(ignore, "ignore mask", are_masks=True).images)
+    if others:
+        raise FlawbenchError(f"--ignore takes one mask, not {1 + len(others)}")
+    if (marks := mask.marks()).all():
+        raise FlawbenchError(f"{mask.path} would ignore everything: only its black areas count")
+    return IgnoredArea.of(marks) if marks.any() else None
+
+
+def require_ignored_fits(ignored: IgnoredArea | None, images: Sequence[ImageFile]) -> None:
+    if ignored and (ignored.width, ignored.height) not in {(x.width, x.height) for x in images}:
+        raise FlawbenchError(
+            f"the --ignore mask is {ignored.width}x{ignored.height}, but the images are "
+            f"{images[0].width}x{images[0].height}"
+        )
+
+
+def read_defective(
+    defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None, *, learns: bool
+) -> tuple[tuple[ImageFile, ...], tuple[MaskedImage, ...]]:
+    """The images, and those with their masks, if there are any."""
+    if masks is None:
+        return survey(defective.images if defective else (), ignored), ()
+    if defective is None:
+        raise FlawbenchError("--masks needs --defective")
+    images, truths = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
+    pairs = tuple(map(MaskedImage, survey(images, ignored), survey(truths)))
+    for pair in pairs:
+        require_same_size(*pair)
+        if learns and ignored and ignored.mask((marks := pair.mask.marks()).shape)[marks].all():
+            raise FlawbenchError(f"{pair.mask.path} marks nothing outside the ignored area")
+    return tuple(pair.image for pair in pairs), pairs
+
+
+def parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
+    """A subfolder of one name is one part, under either label. A loose image is its own part."""
+    return {
+        path: folder.parts[0]
+        for sources in filter(None, labelled)
+        for path in sources.files
+        if (folder := absolute(path).parent.relative_to(sources.root)).parts
+    }
