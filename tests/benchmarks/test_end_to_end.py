@@ -8,7 +8,8 @@ from pathlib import Path
 
 from data_pipelines.demo.files import write_demo_set
 
-ENVIRONMENT = {"PYTHONPATH": str(Path(__file__).parents[2])}
+SEARCHED = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(SEARCHED)}
 SETTINGS = "steps=60 dec_steps=60 crop_size=32 batch_size=4 kmeans_vectors=640 working_size=128"
 # The command as users run it, except that it saves a checkpoint every ten steps.
 EAGER_TO_SAVE = (
