@@ -77,6 +77,8 @@ class Scores(NamedTuple):
     reconstruction: Reconstruction | None = None
     segments: Segments | None = None
     windows: Windows | None = None
+    support: jax.Array | None = None
+    """(height, width): what each place would score, where a score is a mean over several."""
 
     @staticmethod
     @jax.jit

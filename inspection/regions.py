@@ -43,6 +43,10 @@ def outline(scores: Scores, shape: tuple[int, ...], thresholds: Thresholds) -> n
     floor = min(level, thresholds.pixel)
     peaks = cv2.dilate(anomaly_map, np.ones((_PEAK_WINDOW, _PEAK_WINDOW), np.uint8))
     margin = anomaly_map - floor - _EDGE_HEIGHT * np.maximum(peaks - floor, 0)
+    is_core = (anomaly_map > level) & (margin > 0)
+    if scores.support is not None:
+        # Good surfaces have single places above a threshold that was set on means.
+        is_core &= (np.asarray(scores.support) > level) | (anomaly_map == anomaly_map.max())
     # Interpolation lowers a peak, which must still leave a region where it decides the verdict.
-    core = enlarge((anomaly_map > level) & (margin > 0), shape) >= 0.5
+    core = enlarge(is_core, shape) >= 0.5
     return hysteresis(core, core | (enlarge(margin, shape) > 0))

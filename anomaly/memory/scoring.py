@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -39,7 +40,9 @@ def _scores(
     by_tile = jnp.stack([tokens[tiling.window(corner)].ravel() for corner in tiling.corners])
     score = jax.lax.top_k(by_tile, worst)[0].mean(axis=1).max()
     patches = patch_peaks(anomaly_map, size=patch_size, stride=patch_size)
-    return Scores(jnp.where(jnp.isfinite(distances).all(), score, jnp.nan), patches, anomaly_map)
+    score = jnp.where(jnp.isfinite(distances).all(), score, jnp.nan)
+    around = nn.avg_pool(tokens[..., None], (3, 3), padding="SAME", count_include_pad=False)
+    return Scores(score, patches, anomaly_map, support=resample(around[..., 0], down, across))
 
 
 def score(

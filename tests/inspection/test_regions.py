@@ -44,3 +44,12 @@ def test_segments_count_only_in_defective_patches_and_around_a_core():
     scores = scores_of(np.full((1, 7), 90.0), Segments(core, extent, None))
     found = outline(scores, (2, 14), Thresholds(80, 80))
     np.testing.assert_array_equal(found, [[True] * 4 + [False] * 10] * 2)
+
+
+def test_a_lone_high_place_is_no_defect_where_scores_are_means():
+    anomaly_map, support = np.zeros((2, 9, 300), np.float32)
+    anomaly_map[4, [20, 150, 280]] = 9, 6, 6
+    support[4, 150] = 6
+    scores = scores_of(anomaly_map)._replace(support=support)
+    found = outline(scores, anomaly_map.shape, Thresholds(5, 1))
+    assert np.flatnonzero(found.any(axis=0)).tolist() == [20, 150]
