@@ -41,7 +41,7 @@ def _scores(
     score = jax.lax.top_k(by_tile, worst)[0].mean(axis=1).max()
     patches = patch_peaks(anomaly_map, size=patch_size, stride=patch_size)
     score = jnp.where(jnp.isfinite(distances).all(), score, jnp.nan)
-    around = nn.avg_pool(tokens[..., None], (3, 3), padding="SAME", count_include_pad=False)
+    around = nn.avg_pool(jnp.pad(tokens, 1, "edge")[..., None], (3, 3))
     return Scores(score, patches, anomaly_map, support=resample(around[..., 0], down, across))
 
 
