@@ -15,11 +15,12 @@ AUPRO_LIMIT = 0.3
 # The share of all pixels that lies above each edge. The bins narrow towards the top, so that
 # each spans under 1.5% of the false-positive rate at which it lies.
 _SHARES_ABOVE = np.geomspace(1, 1e-6, 1023)
-_PIXELS_SAMPLED = 2**22
+# Of all maps together, to place the edges.
+PIXELS_SAMPLED = 2**22
 
 
 def bin_edges(maps: Sequence[np.ndarray]) -> np.ndarray:
-    step = 1 + sum(plane.size for plane in maps) // _PIXELS_SAMPLED
+    step = 1 + sum(plane.size for plane in maps) // PIXELS_SAMPLED
     sample = np.sort(np.concatenate([plane.ravel()[::step] for plane in maps]))
     return np.asarray(sample[np.rint((1 - _SHARES_ABOVE) * (len(sample) - 1)).astype(int)])
 

@@ -15,11 +15,8 @@ from inspection.metrics import Estimate
 from inspection.own_parts import screening
 from inspection.own_parts.record import Record
 from inspection.own_parts.results import Result
-from inspection.pixel_metrics import AUPRO_LIMIT, area_under_curve
-from inspection.regions import enlarge
-
-# Of all maps together, to place the bins in which pixels are counted.
-_PIXELS_SAMPLED = 2**22
+from inspection.pixel_metrics import AUPRO_LIMIT, PIXELS_SAMPLED, area_under_curve
+from inspection.regions import enlarge, label_regions
 
 
 def _image_estimates(
@@ -116,11 +113,11 @@ class Assessment:
         if not self._masks:
             return
         np.save(self._map_path(index), result.anomaly_map)
-        step = 1 + result.anomaly_map.size * len(self.sources.images) // _PIXELS_SAMPLED
+        step = 1 + result.anomaly_map.size * len(self.sources.images) // PIXELS_SAMPLED
         self._samples.append(result.anomaly_map.ravel()[::step].copy())
         if (truth := self.truth(index, result.mask.shape)).any():
             found = pixel_metrics.agreement(result.mask, truth)
-            count = pixel_metrics.match_areas(truth, truth).found_areas
+            count = int(label_regions(truth).max())
             self._agreements.append(
                 (found.intersection / found.union, found.covered_regions, count)
             )
