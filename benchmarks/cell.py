@@ -39,6 +39,7 @@ class Cell:
     pretrained: bool | None = None
     synthetic: bool = False
     variant: str = ""
+    control: str = ""
 
 
 class Entry(NamedTuple):

@@ -12,6 +12,8 @@ def _number(value: float, metric: str) -> str:
         return f"{value:g}:1"
     digits = {"fraction": 3, "amount": 1, "setting": 1}
     style = MEASURES[metric].style
+    if style == "gain":
+        return f"{value:+z.3f}"
     if style in ("count", "size"):
         return f"{value:,.{0 if style == 'size' else 1}f}".removesuffix(".0")
     return f"{100 * value:.1f}" if style in _PERCENTAGES else f"{value:.{digits[style]}f}"
@@ -23,13 +25,13 @@ def ours(cell: Cell) -> str:
     is_rate = MEASURES[cell.metric].style in _PERCENTAGES
     text = f"**{_number(cell.value, cell.metric)}{'%' * is_rate}**"
     if cell.seed_std is not None and MEASURES[cell.metric].style != "size":
-        text += f" ±{_number(cell.seed_std, cell.metric)}"
+        text += f" ±{_number(cell.seed_std, cell.metric).lstrip('+')}"
     if cell.correct is not None:
         text += f" {round(cell.correct, 1):g}/{cell.n}"
     if cell.low is not None and cell.high is not None:
         ends = (cell.low, cell.high)
         low, high = (f"{100 * end:.0f}" if is_rate else _number(end, cell.metric) for end in ends)
-        text += f" ({low}-{high})"
+        text += f" ({low}{' to ' if MEASURES[cell.metric].style == 'gain' else '-'}{high})"
     return text
 
 

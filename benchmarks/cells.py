@@ -14,7 +14,7 @@ from benchmarks.declarations import Column, Panel, Row
 from benchmarks.evidence import Evidence
 from benchmarks.measures import MEASURES
 from benchmarks.plan import Line, Plan
-from benchmarks.schedule import Outcomes
+from benchmarks.schedule import Outcomes, has_failed
 from benchmarks.trials import Trial, trials_of
 from inspection.calibration import scores_needed
 from inspection.division import HOLD_OUT_ONE_IN
@@ -31,8 +31,9 @@ def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
         note = f"not run: no {line.dataset} data; {how_to_get(line.dataset)}"
         return dataclasses.replace(cell, note=note)
     if not (runs := [run for trial in trials_of(line, outcomes) for run in trial.runs]):
-        failure = next(why for job in line.jobs if isinstance(why := outcomes[job], str))
-        return dataclasses.replace(cell, note=f"failed: {failure}")
+        job = next(job for job in line.jobs if isinstance(outcomes[job], str))
+        status = "failed" if has_failed(job, outcomes[job]) else "not run"
+        return dataclasses.replace(cell, note=f"{status}: {outcomes[job]}")
     job = line.jobs[0]
     usual = statistics.mode((image.width, image.height) for image in job.category.train.images)
     size, square = job.preprocessing.size(*usual), (line.config.working_size,) * 2
@@ -51,8 +52,10 @@ def _with_thresholds(cell: Cell, line: Line, trials: Sequence[Trial]) -> Cell:
     if not trials or not cell.protocol:
         return cell
     if (by_fold := thresholds.by_fold(line, trials, cell.protocol)) is None:
-        needed = scores_needed() * (1 if METHODS[line.row.method].capacity else HOLD_OUT_ONE_IN)
-        note = f"too few images: calibration needs {needed} different good training images"
+        is_calibrated = cell.protocol == "calibrated"
+        rule, scores = ("calibration", scores_needed()) if is_calibrated else ("MVTec's rule", 1)
+        needed = scores * (1 if METHODS[line.row.method].capacity else HOLD_OUT_ONE_IN)
+        note = f"too few images: {rule} needs {needed} different good training images"
         return dataclasses.replace(cell, note=note)
     rates = [run.false_alarm_rate or 0 for trial in trials for run in trial.runs]
     return dataclasses.replace(
@@ -62,24 +65,40 @@ def _with_thresholds(cell: Cell, line: Line, trials: Sequence[Trial]) -> Cell:
     )
 
 
-def _measured(
-    cell: Cell, line: Line, trials: Sequence[Trial], kind: str | None = None, name: str = ""
-) -> Cell:
-    """The cell over one kind of defect, or else over the half, or all, that its subset names."""
-    if cell.note:
-        return cell
-    test, measure = line.test, MEASURES[name or cell.metric]
-    subsets = ("all", line.split)
-    chosen = np.array([s.kind == kind if kind else cell.subset in (*subsets, s.half) for s in test])
-    evidence = Evidence(
+def _evidence(cell: Cell, line: Line, trials: Sequence[Trial], kind: str | None) -> Evidence:
+    """For one kind of defect, or else for the half, or all, that the cell's subset names."""
+    test, subsets = line.test, ("all", line.split)
+    return Evidence(
         trials,
         line.config,
-        thresholds.RULES.get(cell.protocol, ""),
+        thresholds.rule_of(line, cell.protocol),
         np.reshape(cell.thresholds, (len(trials), -1)),
         np.array([sample.defective for sample in test]),
-        chosen,
+        np.array([s.kind == kind if kind else cell.subset in (*subsets, s.half) for s in test]),
     )
-    if not chosen.any() or not (estimate := measure.estimate(evidence)):
+
+
+def _control_evidence(
+    cell: Cell, control: Line, outcomes: Outcomes, kind: str | None
+) -> Evidence | None:
+    trials = trials_of(control, outcomes)
+    decided = _with_thresholds(cell, control, trials)
+    return _evidence(decided, control, trials, kind) if trials and not decided.note else None
+
+
+def _measured(
+    cell: Cell,
+    line: Line,
+    trials: Sequence[Trial],
+    kind: str | None = None,
+    name: str = "",
+    control: Evidence | None = None,
+) -> Cell:
+    if cell.note:
+        return cell
+    measure = MEASURES[name or cell.metric]
+    evidence = dataclasses.replace(_evidence(cell, line, trials, kind), control=control)
+    if not evidence.chosen.any() or not (estimate := measure.estimate(evidence)):
         return dataclasses.replace(cell, note="undefined: this run can't give this metric")
     return dataclasses.replace(
         cell,
@@ -126,21 +145,29 @@ def _subsets(
 
 
 def _line_entries(plan: Plan, panel: Panel, line: Line, outcomes: Outcomes) -> Iterator[Entry]:
-    protocol = thresholds.constant_protocol(line) if panel.protocol == "paper" else panel.protocol
+    protocol = thresholds.own_protocol(line) if panel.protocol == "paper" else panel.protocol
     if protocol is None:
         return
     trials = trials_of(line, outcomes)
     plain = described(line, plan, outcomes)
     decided = _with_thresholds(dataclasses.replace(plain, protocol=protocol), line, trials)
-    for column in panel.columns:
+    control = plan.control_of(line)
+    for column in (x for x in panel.columns if control or not x.is_gain):
         blank = decided if column.needs_threshold else plain
         for subset, kind, heading in _subsets(plan, panel, column, line.dataset):
             paper = _published(plan, panel, line.row, line.dataset, column.metric, kind)
             paper = None if not kind and subset in ("even", "odd") else paper
             cell = dataclasses.replace(blank, metric=column.metric, subset=subset, paper=paper)
-            cell = _measured(cell, line, trials, kind, column.measure)
+            title, against = line.title, None
+            if control and column.is_gain:
+                title = f"{title}, against {control.title}"
+                cell = dataclasses.replace(
+                    cell, control=f"{control.row.method} {control.variant}".strip()
+                )
+                against = _control_evidence(cell, control, outcomes, kind)
+            cell = _measured(cell, line, trials, kind, column.measure, against)
             if heading or cell.value is not None:
-                yield Entry(cell, panel, line.title, heading)
+                yield Entry(cell, panel, title, heading)
 
 
 def _best_entries(

@@ -14,7 +14,7 @@ from benchmarks.jobs import Job
 from benchmarks.measures import MEASURES
 from benchmarks.plan import Line, Plan
 from benchmarks.schedule import Outcomes
-from benchmarks.thresholds import RULES, constant_protocol
+from benchmarks.thresholds import own_protocol, rule_of
 from data_pipelines.category import GOOD
 from inspection.csv_text import csv_text
 from inspection.pixel_metrics import AUPRO_LIMIT, Agreement, Areas, area_under_curve
@@ -40,9 +40,9 @@ def has_values(path: Path) -> bool:
 def _by_protocol(
     line: Line, by_rule: dict[str, np.ndarray], names: Sequence[str]
 ) -> Iterator[tuple[str, Sequence[object]]]:
-    protocols: tuple[Protocol | None, ...] = (constant_protocol(line), "calibrated")
+    protocols: tuple[Protocol | None, ...] = (own_protocol(line), "calibrated")
     for protocol in filter(None, protocols):
-        if (rows := by_rule.get(RULES[protocol])) is not None:
+        if (rows := by_rule.get(rule_of(line, protocol))) is not None:
             for name, values in zip(names, rows.T, strict=True):
                 yield f"{protocol}_{name}", values.tolist()
 
@@ -69,15 +69,20 @@ def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[di
     if line.split or len(line.folds) > 1:
         number = 1 + [x.category for x in line.folds].index(category)
         common["fold"] = f"{line.split} {number}".strip() if len(line.folds) > 1 else line.split
-    for position, score in zip(run.held_out, run.held_out_scores, strict=True):
+    for index, position in enumerate(run.held_out):
         file = category.train.good[position].path.relative_to(category.root).as_posix()
-        yield common | {"split": "calibration", "file": file, "kind": GOOD, "score": score}
+        scores = {"score": run.held_out_scores[index]}
+        if run.held_out_area_scores:
+            scores["area_score"] = run.held_out_area_scores[index]
+        yield common | {"split": "calibration", "file": file, "kind": GOOD} | scores
     columns: dict[str, Sequence[object]] = {
         "score": run.scores,
         "map_mean": run.map_means,
         "reconstruction_error": run.ssim_errors,
         "squared_error": run.squared_errors,
     }
+    if run.area_scores:
+        columns["area_score"] = run.area_scores
     if "patch" in levels:
         columns["patch_scores"] = [scores.tolist() for scores in run.patch_scores]
         columns["patch_shares"] = [shares.tolist() for shares in run.patch_shares]

@@ -30,6 +30,9 @@ class Row:
         seeds: By category. Any other has seed 0.
         published_as: The key of a changed row's published figures, if it has any.
         only: The categories that it runs on, unless `--methods` names it. Empty for all.
+        skips: Likewise, those that it does not run on.
+        optional: Unless `--methods` names it, weights that can't be had are no failure.
+        control: The label of the row that its gains are measured against.
     """
 
     method: str
@@ -38,6 +41,9 @@ class Row:
     seeds: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
     published_as: str = ""
     only: tuple[str, ...] = ()
+    skips: tuple[str, ...] = ()
+    optional: bool = False
+    control: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +63,10 @@ class Column:
     measure: str = ""
     total: bool = False
     needs_threshold: bool = True
+
+    @property
+    def is_gain(self) -> bool:
+        return self.metric.endswith("_gain")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,14 +5,15 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+import cv2
 import jax
 import numpy as np
 
-from benchmarks import examples
+from benchmarks import examples, minimum_area
 from benchmarks.jobs import Job
 from data_pipelines.category import Sample
 from data_pipelines.images import read_mask, read_pixels
-from data_pipelines.method import Scores
+from data_pipelines.method import Scores, Thresholds
 from data_pipelines.patches import patch_origins
 from inspection import detector, pixel_metrics, regions
 from inspection.hardware import describe_device
@@ -26,9 +27,11 @@ _CLUSTERED_IMAGES = 16
 class Run:
     """The measurements of a job. Lists have an entry for each test image unless noted.
 
-    A rule is `constant` or `calibrated`, and is present where the job has its threshold.
+    A rule is `constant`, `area` (MVTec's) or `calibrated`, and is present where the job has its
+    threshold.
 
     Attributes:
+        area_scores: What the rule `area` judges in place of `scores`. Empty without that rule.
         ssim_errors: The mean of 1 - SSIM against the reconstruction; NaN without one.
         squared_errors: Likewise, on a scale of 0 to 255.
         patch_shares: How much of each patch the true mask covers.
@@ -37,6 +40,7 @@ class Run:
         agreements: By rule: (images, 3), from `pixel_metrics.agreement`.
         areas: By rule: (images, 3), from `pixel_metrics.match_areas`.
         held_out: The calibration images, as positions among the good training images.
+        held_out_area_scores: For each of those, like `area_scores`.
         infer_ms: The median time from a test image's pixels to its verdict and map.
         examples: A few test images' pictures, from `examples.pictures`.
         clusters: Latent "vectors" of good test images and their "shares", if there are any.
@@ -44,6 +48,7 @@ class Run:
     """
 
     scores: list[float]
+    area_scores: list[float]
     map_means: list[float]
     ssim_errors: list[float]
     squared_errors: list[float]
@@ -55,6 +60,7 @@ class Run:
     areas: dict[str, np.ndarray]
     held_out: list[int]
     held_out_scores: list[float]
+    held_out_area_scores: list[float]
     false_alarm_rate: float | None
     train_seconds: float
     compile_seconds: float
@@ -66,6 +72,10 @@ class Run:
     examples: list[dict[str, Any]]
     clusters: dict[str, np.ndarray]
     usage: dict[str, int]
+
+    def judged(self, rule: str) -> list[float]:
+        """The scores that a rule's threshold applies to."""
+        return self.area_scores if rule == "area" else self.scores
 
 
 def _truth(sample: Sample) -> np.ndarray:
@@ -85,6 +95,8 @@ def _errors(image: np.ndarray, scores: Scores) -> tuple[float, float]:
     if not scores.reconstruction:
         return np.nan, np.nan
     rebuilt, difference = scores.reconstruction
+    if rebuilt.shape != image.shape:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
     return float(difference.mean()), float(np.mean((255 * (image - rebuilt)) ** 2))
 
 
@@ -100,10 +112,36 @@ def _clusters(job: Job, fitted: detector.Detector) -> dict[str, np.ndarray]:
     return {"vectors": vectors, "shares": shares}
 
 
+def _area_score(job: Job, anomaly_map: jax.typing.ArrayLike) -> list[float]:
+    """One score, or none for a method that the minimum-area rule does not judge."""
+    if job.minimum_area is None:
+        return []
+    return [minimum_area.clearing_level(np.asarray(anomaly_map), share=job.minimum_area)]
+
+
+def _outline(
+    job: Job, rule: str, found: Scores, shape: tuple[int, ...], thresholds: Thresholds
+) -> np.ndarray:
+    if rule != "area" or job.minimum_area is None:
+        return regions.outline(found, shape, thresholds)
+    large = minimum_area.regions(
+        np.asarray(found.anomaly_map), thresholds.image, share=job.minimum_area
+    )
+    return regions.enlarge(large, shape) >= 0.5
+
+
 def evaluate(job: Job, cache_dir: Path) -> Run:
     train, test = job.category.train, job.category.test
-    fitted = detector.fit(job.prepared, cache_dir=cache_dir, label=job.label)
+    held_out_area_scores: list[float] = []
+    fitted = detector.fit(
+        job.prepared,
+        cache_dir=cache_dir,
+        label=job.label,
+        watch=lambda found: held_out_area_scores.extend(_area_score(job, found.anomaly_map)),
+    )
     thresholds = {} if job.constant is None else {"constant": job.constant}
+    if held_out_area_scores:
+        thresholds["area"] = Thresholds(*[max(held_out_area_scores)] * 2)
     if calibration := fitted.calibration:
         calibrated = {"calibrated": calibration.thresholds}
         # Pictures show the first rule. A classifier's constant is only a guess.
@@ -118,7 +156,8 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         detector.finite_score(prediction, sample.image.path)
         found: Scores = jax.device_get(prediction.scores)
         outlines = {
-            rule: regions.outline(found, pixels.shape, pair) for rule, pair in thresholds.items()
+            rule: _outline(job, rule, found, pixels.shape, pair)
+            for rule, pair in thresholds.items()
         }
         return fitted.preprocessing(pixels), found, outlines, seconds
 
@@ -137,13 +176,14 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
             agreements[rule].append(pixel_metrics.agreement(outline, truth))
             areas[rule].append(pixel_metrics.match_areas(outline, truth))
 
+    area_scores = [level for plane in maps for level in _area_score(job, plane)]
     edges = pixel_metrics.bin_edges(maps)
     pixel_counts = [
         pixel_metrics.count_pixels(regions.enlarge(anomaly_map, truth.shape), truth, edges)
         for anomaly_map, truth in zip(maps, map(_truth, test), strict=True)
     ]
     shown = []
-    for index in examples.choose(test, scores):
+    for index in examples.choose(test, area_scores or scores):
         image, found, outlines, _ = inspect(test[index])
         outline_shown = next(iter(outlines.values()), None)
         pictures = examples.pictures(image, found, outline_shown, _truth(test[index]))
@@ -152,6 +192,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
     positions = {image.path: position for position, image in enumerate(train.good)}
     return Run(
         scores=scores,
+        area_scores=area_scores,
         map_means=[float(anomaly_map.mean()) for anomaly_map in maps],
         ssim_errors=[ssim for ssim, _ in errors],
         squared_errors=[squared for _, squared in errors],
@@ -163,6 +204,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
         areas={rule: np.array(rows) for rule, rows in areas.items()},
         held_out=[positions[path] for path in fitted.held_out],
         held_out_scores=[good.score for good in fitted.held_out.values()],
+        held_out_area_scores=held_out_area_scores,
         false_alarm_rate=calibration.false_alarm_rate if calibration else None,
         train_seconds=fitted.training.run_seconds,
         compile_seconds=fitted.training.compile_seconds,

@@ -4,12 +4,14 @@ import platform
 from collections.abc import Iterator, Sequence
 
 from anomaly.autoencoder.config import ClusteredConfig
+from anomaly.baselines.config import BaselineConfig
 from benchmarks.cell import Cell
 from benchmarks.markdown_text import code, escape
 from benchmarks.plan import Plan
 from data_pipelines.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.category import Category, Census
 from inspection.fingerprints import library_versions
+from inspection.registry import METHODS
 
 _SIZES_LISTED = 3
 
@@ -60,6 +62,26 @@ def _clustering_scale(plan: Plan) -> Iterator[str]:
         )
 
 
+def _departures(plan: Plan) -> Iterator[str]:
+    """The `full` budget holds a baseline's published settings."""
+    for line in plan.lines:
+        if line.jobs and isinstance(line.config, BaselineConfig):
+            ours, full = vars(line.config), vars(METHODS[line.row.method].budgets["full"])
+            if changed := [f"{code(k)} {v} ({full[k]})" for k, v in ours.items() if v != full[k]]:
+                yield (
+                    f"{line.title} departs from the original settings, which are in brackets and "
+                    f"which `--budget full` has: {', '.join(changed)}."
+                )
+
+
+def _skipped(plan: Plan) -> Iterator[str]:
+    for name in plan.data.loaded:
+        ran = {line.row.method for line in plan.lines if line.dataset == name}
+        left = [x.method for x in plan.table.rows if name in x.skips and x.method not in ran]
+        if left and "methods" not in dict(plan.changes):
+            yield f"{escape(name)}: for the other rows, add {code('--methods ' + ','.join(left))}."
+
+
 def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     yield f"Command: {code(plan.command)}"
     for category in plan.data.loaded.values():
@@ -70,6 +92,8 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     yield from dict.fromkeys(OFFICIAL_CATEGORIES[name].terms for name in official)
     if not plan.jobs:
         return
+    yield from _skipped(plan)
+    yield from dict.fromkeys(_departures(plan))
     yield from _clustering_scale(plan)
     devices = "; ".join(dict.fromkeys(cell.device for cell in cells if cell.device))
     yield f"Budget `{plan.budget}`, on {devices}."

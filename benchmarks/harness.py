@@ -10,7 +10,7 @@ from benchmarks.declarations import Table
 from benchmarks.footer import describe_census
 from benchmarks.index import write_index
 from benchmarks.plan import Plan, make_plans
-from benchmarks.schedule import Outcomes, Schedule
+from benchmarks.schedule import Outcomes, Schedule, has_failed
 from data_pipelines import atomic
 from data_pipelines.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.errors import FlawbenchError
@@ -50,7 +50,7 @@ def _contents(plan: Plan, outcomes: Outcomes, folder: Path) -> dict[Path, str | 
 
 def _make_table(plan: Plan, outcomes: Outcomes, folder: Path, *, show: bool) -> None:
     files = outputs.table_files(folder, plan.table.id)
-    failures = sum(isinstance(outcome, str) for outcome in outcomes.values())
+    failures = sum(has_failed(job, outcome) for job, outcome in outcomes.items())
     if outcomes and failures == len(outcomes):
         return
     contents = _contents(plan, outcomes, folder)

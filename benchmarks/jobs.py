@@ -16,6 +16,7 @@ class Job:
 
     Attributes:
         constant: The paper's thresholds or the method's own, if there are any.
+        optional: As for a table's `Row`.
     """
 
     label: str
@@ -24,6 +25,7 @@ class Job:
     config: Config
     seed: int
     constant: Thresholds | None
+    optional: bool = False
 
     def __post_init__(self) -> None:
         test = [sample.image for sample in self.category.test]
@@ -37,6 +39,11 @@ class Job:
     @functools.cached_property
     def prepared(self) -> detector.Prepared:
         return detector.prepare(self.method, self.config, self.category.train, seed=self.seed)
+
+    @property
+    def minimum_area(self) -> float | None:
+        """For a method that MVTec's rule judges."""
+        return getattr(self.config, "minimum_area", None)
 
     @property
     def preprocessing(self) -> Preprocessing:

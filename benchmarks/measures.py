@@ -7,45 +7,45 @@ from typing import Literal
 
 import numpy as np
 
+from benchmarks import local_measures
 from benchmarks.evaluation import Run
 from benchmarks.evidence import Evidence
 from data_pipelines.stages import Usage
 from inspection import metrics
-from inspection.calibration import Verdict, decide
 from inspection.metrics import Estimate
-from inspection.pixel_metrics import AUPRO_LIMIT, area_under_curve
 
-# About 16 pixels of a 128x128 patch. A patch of a defective image that holds less of the mask
-# counts as neither good nor defective.
-LEAST_DEFECT_SHARE = 0.001
 _TP, _FP, _FN = range(3)
-
-
-def _is_flagged(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    return np.asarray(decide(scores, thresholds)) == Verdict.DEFECTIVE
-
-
-def counted_patches(run: Run, image: int, *, defective: bool) -> np.ndarray:
-    """Which of an image's patches count: all of a good one's, and those that hold a defect."""
-    return run.patch_shares[image] >= (LEAST_DEFECT_SHARE if defective else 0)
 
 
 def _accuracy(evidence: Evidence, *, of_defective: tuple[bool, ...]) -> Estimate | None:
     images = evidence.chosen & np.isin(evidence.defective, of_defective)
-    is_right = _is_flagged(evidence.scores, evidence.image_thresholds) == evidence.defective
+    is_right = evidence.flagged == evidence.defective
     return metrics.accuracy(is_right[:, images]) if images.any() else None
+
+
+def _resampled_accuracy(evidence: Evidence, *, defective: bool) -> Estimate | None:
+    if not len(images := evidence.images(defective=defective)):
+        return None
+    is_right = (evidence.flagged == defective)[:, images]
+    return metrics.resampled(lambda sums: sums / len(images), list(is_right), np.zeros(len(images)))
+
+
+def _gain(evidence: Evidence, *, of: Callable[[Evidence], Estimate | None]) -> Estimate | None:
+    """`of` must give a bootstrap's estimate."""
+    own, control = of(evidence), of(evidence.control) if evidence.control else None
+    return metrics.paired_difference(own, control) if own and control else None
 
 
 def _mistakes(evidence: Evidence, *, defective: bool) -> Estimate | None:
     images = evidence.images(defective=defective)
-    is_wrong = _is_flagged(evidence.scores, evidence.image_thresholds) != defective
+    is_wrong = evidence.flagged != defective
     return metrics.accuracy(is_wrong[:, images]) if len(images) else None
 
 
 def _alarms_by_fold(evidence: Evidence) -> np.ndarray:
     """(seeds, folds): the share of each fold's good test images that is flagged."""
     images = evidence.images(defective=False)
-    flagged = _is_flagged(evidence.scores, evidence.image_thresholds)[:, images]
+    flagged = evidence.flagged[:, images]
     folds = evidence.trials[0].fold_of_image[images]
     return np.stack([flagged[:, folds == fold].mean(axis=1) for fold in np.unique(folds)], axis=1)
 
@@ -73,7 +73,7 @@ def _outcomes(evidence: Evidence, *, of_areas: bool) -> np.ndarray:
     if of_areas:
         counts = np.array([run.areas[evidence.rule] for run in evidence.runs])
     else:
-        flagged, truth = _is_flagged(evidence.scores, evidence.image_thresholds), evidence.defective
+        flagged, truth = evidence.flagged, evidence.defective
         counts = np.stack([flagged & truth, flagged & ~truth, ~flagged & truth], axis=-1)
     return np.asarray(counts[:, evidence.chosen].sum(axis=1).T)
 
@@ -99,74 +99,6 @@ def _error(evidence: Evidence, *, errors: Callable[[Run], list[float]]) -> Estim
     return metrics.mean(values) if values.size and np.isfinite(values).all() else None
 
 
-def _patch_accuracy(evidence: Evidence, *, defective: bool) -> Estimate | None:
-    counted = {
-        image: patches
-        for image in evidence.images(defective=defective)
-        if (patches := counted_patches(evidence.runs[0], image, defective=defective)).any()
-    }
-    right = [
-        [
-            (_is_flagged(run.patch_scores[image], thresholds[image])[patches] == defective).sum()
-            for image, patches in counted.items()
-        ]
-        for run, thresholds in zip(evidence.runs, evidence.image_thresholds, strict=True)
-    ]
-    totals = np.array([patches.sum() for patches in counted.values()])
-    return metrics.patch_accuracy(np.array(right), totals) if counted else None
-
-
-def _area(counts: list[np.ndarray], groups: np.ndarray, limit: float = 1.0) -> Estimate | None:
-    """The mean over folds, from each seed's (images, folds, 2, bins) negatives and positives."""
-    if not counts[0].any(axis=(0, 3)).all():
-        return None
-    return metrics.resampled(
-        lambda sums: area_under_curve(sums[:, :, 0], sums[:, :, 1], limit=limit).mean(axis=1),
-        counts,
-        groups,
-    )
-
-
-def _patch_auroc(evidence: Evidence) -> Estimate | None:
-    images = np.flatnonzero(evidence.chosen).tolist()
-
-    def count(run: Run) -> np.ndarray:
-        levels = np.unique(np.concatenate(run.patch_scores))
-        counts = np.zeros((len(images), 2, len(levels)))
-        for position, image in enumerate(images):
-            defective = bool(evidence.defective[image])
-            scores = run.patch_scores[image][counted_patches(run, image, defective=defective)]
-            np.add.at(counts[position, int(defective)], np.searchsorted(levels, scores), 1)
-        return counts[:, None]
-
-    return _area([count(run) for run in evidence.runs], evidence.defective[images])
-
-
-def _pixel_area(evidence: Evidence, *, by_region: bool) -> Estimate | None:
-    planes, limit = ([0, 2], AUPRO_LIMIT) if by_region else ([0, 1], 1.0)
-    # Each fold's run has bins of its own, so folds can't be pooled.
-    folds = evidence.trials[0].fold_of_image[evidence.chosen]
-    in_fold = (folds[:, None] == np.unique(folds))[..., None, None]
-    counts = [run.pixel_counts[evidence.chosen][:, None, planes] * in_fold for run in evidence.runs]
-    return _area(counts, np.zeros(evidence.chosen.sum()), limit)
-
-
-def _regions(evidence: Evidence, *, by_region: bool) -> Estimate | None:
-    true_regions = np.rint(evidence.runs[0].pixel_counts[:, 2].sum(axis=-1))
-    images = np.flatnonzero(evidence.chosen & (true_regions > 0))
-
-    def fractions(run: Run) -> np.ndarray:
-        intersection, union, covered = run.agreements[evidence.rule][images].T
-        if by_region:
-            return np.stack([covered, true_regions[images]], axis=-1)
-        return np.stack([intersection / union, np.ones(len(images))], axis=-1)
-
-    if not len(images):
-        return None
-    amounts = [fractions(run) for run in evidence.runs]
-    return metrics.resampled(lambda sums: sums[:, 0] / sums[:, 1], amounts, np.zeros(len(images)))
-
-
 def _threshold(evidence: Evidence) -> Estimate:
     by_seed = tuple(evidence.thresholds.mean(axis=1).tolist())
     return Estimate(by_seed, len(evidence.runs[0].held_out), None, None)
@@ -183,12 +115,13 @@ class Measure:
     Attributes:
         estimate: Gives None where the chosen images can't give the metric.
         style: A `share` is a percentage with no count behind it.
+            A `gain` is a row's figure less that of its control.
             A `setting` or a `size` does not depend on the test images.
         level: What the table's file of scores must hold for the metric to be recomputed.
     """
 
     estimate: Callable[[Evidence], Estimate | None]
-    style: Literal["rate", "share", "fraction", "amount", "count", "setting", "size"]
+    style: Literal["rate", "share", "fraction", "gain", "amount", "count", "setting", "size"]
     level: Literal["image", "patch", "pixel", "area"] = "image"
 
 
@@ -230,13 +163,18 @@ MEASURES = {
     **_outcome_measures("area_", "area"),
     "reconstruction_error": Measure(_with(_error, errors=lambda run: run.ssim_errors), "fraction"),
     "squared_error": Measure(_with(_error, errors=lambda run: run.squared_errors), "amount"),
-    "patch_good_accuracy": Measure(_with(_patch_accuracy, defective=False), "rate", "patch"),
-    "patch_defect_accuracy": Measure(_with(_patch_accuracy, defective=True), "rate", "patch"),
-    "patch_auroc": Measure(_patch_auroc, "fraction", "patch"),
-    "iou": Measure(_with(_regions, by_region=False), "fraction", "pixel"),
-    "overlap": Measure(_with(_regions, by_region=True), "fraction", "pixel"),
-    "pixel_auroc": Measure(_with(_pixel_area, by_region=False), "fraction", "pixel"),
-    "aupro": Measure(_with(_pixel_area, by_region=True), "fraction", "pixel"),
+    "patch_good_accuracy": Measure(
+        _with(local_measures.patch_accuracy, defective=False), "rate", "patch"
+    ),
+    "patch_defect_accuracy": Measure(
+        _with(local_measures.patch_accuracy, defective=True), "rate", "patch"
+    ),
+    "patch_auroc": Measure(local_measures.patch_auroc, "fraction", "patch"),
+    "clean_patch_auroc": Measure(local_measures.clean_patch_auroc, "fraction", "patch"),
+    "iou": Measure(_with(local_measures.regions, by_region=False), "fraction", "pixel"),
+    "overlap": Measure(_with(local_measures.regions, by_region=True), "fraction", "pixel"),
+    "pixel_auroc": Measure(_with(local_measures.pixel_area, by_region=False), "fraction", "pixel"),
+    "aupro": Measure(_with(local_measures.pixel_area, by_region=True), "fraction", "pixel"),
     "defective_windows": Measure(_with(_usage, amount=lambda u: u.defective_windows), "size"),
     "good_windows": Measure(_with(_usage, amount=lambda u: u.good_windows), "size"),
     "training_pixels": Measure(_with(_usage, amount=lambda u: u.training_pixels), "size"),
@@ -246,4 +184,14 @@ MEASURES = {
     ),
     "threshold": Measure(_threshold, "setting"),
     "ssim_weight": Measure(_ssim_weight, "setting"),
+}
+_RESAMPLED: dict[str, Callable[[Evidence], Estimate | None]] = {
+    "good_accuracy": _with(_resampled_accuracy, defective=False),
+    "defect_accuracy": _with(_resampled_accuracy, defective=True),
+    "image_auroc": local_measures.resampled_image_auroc,
+    **{name: MEASURES[name].estimate for name in ("clean_patch_auroc", "aupro", "iou")},
+}
+MEASURES |= {
+    f"{name}_gain": Measure(_with(_gain, of=estimate), "gain", MEASURES[name].level)
+    for name, estimate in _RESAMPLED.items()
 }

@@ -68,6 +68,10 @@ class Plan:
     def jobs(self) -> list[Job]:
         return [job for line in self.lines for job in line.jobs]
 
+    def control_of(self, line: Line) -> Line | None:
+        place = (line.dataset, line.split, line.row.control)
+        return next((x for x in self.lines if (x.dataset, x.split, x.title) == place), None)
+
     @property
     def command(self) -> str:
         """A command that repeats this run. It holds no path of this machine."""
@@ -88,12 +92,18 @@ def _rows(table: Table, request: Request) -> tuple[Row, ...]:
         return tuple(row for row in table.rows if row.method in methods)
     declared = {row.method: row for row in table.rows}
     rows = (declared.get(name, Row(name)) for name in METHODS if name in methods)
-    return tuple(dataclasses.replace(row, only=()) for row in rows)
+    return tuple(dataclasses.replace(row, only=(), skips=(), optional=False) for row in rows)
 
 
 def _usual_config(dataset: str, method: str, budget: str, settings: Mapping[str, object]) -> Config:
     config = with_settings(METHODS[method].budgets[budget], published.settings(dataset, method))
     return with_users_settings(config, settings)
+
+
+def paper_threshold(dataset: str, method: str, config: Config) -> float | None:
+    """The autoencoder paper's constants are for its own score."""
+    is_papers_score = getattr(config, "patch_score", "otsu") == "otsu"
+    return published.threshold(dataset, method) if is_papers_score else None
 
 
 def _folds(category: Category, split: str) -> tuple[Category, ...]:
@@ -126,14 +136,14 @@ def _line(
     except FlawbenchError as error:
         raise FlawbenchError(f"for {row.method}, {error}") from None
     variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
-    paper = published.threshold(dataset, row.method)
+    paper = paper_threshold(dataset, row.method, config)
     constant = method.fixed_thresholds if paper is None else Thresholds(paper, paper)
     seeds = seeds or row.seeds.get(dataset, (0,))
     name = ", ".join(filter(None, (dataset, method.title, variant, split)))
     folds = _folds(data.loaded[dataset], split) if dataset in data.loaded else ()
     labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]
     jobs = tuple(
-        Job(f"{label}, seed {seed}", fold, method, config, seed, constant)
+        Job(f"{label}, seed {seed}", fold, method, config, seed, constant, row.optional)
         for seed in seeds
         for label, fold in zip(labels, folds, strict=True)
     )
@@ -149,7 +159,7 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
         for dataset in data.names
         for split in dict.fromkeys(panel.split for panel in table.panels)
         for row in rows
-        if dataset in (row.only or data.names)
+        if dataset in (row.only or data.names) and dataset not in row.skips
     )
     has_other_seeds = any(line.seeds != line.row.seeds.get(line.dataset, (0,)) for line in lines)
     candidates = (
@@ -176,7 +186,7 @@ def make_plans(tables: Sequence[Table], request: Request) -> list[Plan]:
 
     def parse(ids: Iterable[str]) -> dict[str, object]:
         configs = (METHODS[row.method].budgets["quick"] for id_ in ids for row in rows[id_])
-        return parse_settings(request.assignments, configs)
+        return parse_settings(request.assignments, configs, for_tables=True)
 
     parse(rows)  # A misspelt key is reported before any data is read.
     tables = [table for table in tables if table not in emptied]

@@ -19,6 +19,15 @@ from inspection.weights import NoWeightsError
 Outcomes = dict[Job, Run | str]
 
 
+class _WithoutWeights(str):
+    """The outcome of a job whose weights could not be had."""
+
+
+def has_failed(job: Job, outcome: Run | str) -> bool:
+    """An optional job without its weights is only not run, like one without its data."""
+    return isinstance(outcome, str) and not (job.optional and isinstance(outcome, _WithoutWeights))
+
+
 def in_words(seconds: float) -> str:
     hours, minutes = divmod(round(seconds / 60), 60)
     if hours:
@@ -74,7 +83,8 @@ class Schedule:
 
     @property
     def failures(self) -> int:
-        return sum(isinstance(outcome, str) for outcome in self._made.values())
+        made = ((job, key) for job, key in self._identities.items() if key in self._made)
+        return len({key for job, key in made if has_failed(job, self._made[key])})
 
     def _time_left(self) -> str:
         """The forecast, corrected by how the runs so far compare with theirs."""
@@ -94,6 +104,9 @@ class Schedule:
             run = runs.make(job, self._cache_dir, compiled_seconds=forecast.compile_seconds)
         except OSError:
             raise  # A full disk would fail every later run too.
+        except NoWeightsError as error:
+            print(f"{job.label} can't run: {one_line(error)}", file=sys.stderr)
+            return _WithoutWeights(f"{job.label}: {one_line(error)}")
         except Exception as error:  # One failure must not cost a sweep its other cells.
             kind = "" if isinstance(error, FlawbenchError) else f"{type(error).__name__}: "
             print(f"{job.label} failed: {kind}{one_line(error)}", file=sys.stderr)

@@ -4,20 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks import published
+from anomaly.baselines.config import BaselineConfig
 from benchmarks.declarations import Protocol
-from benchmarks.plan import Line
+from benchmarks.plan import Line, paper_threshold
 from benchmarks.trials import Trial
 from classifiers.tsdnet.config import TsdnetConfig
 from inspection.registry import METHODS
 
-RULES: dict[Protocol, str] = {"paper": "constant", "fixed": "constant", "calibrated": "calibrated"}
+
+def _has_area_rule(line: Line) -> bool:
+    return isinstance(line.config, BaselineConfig)
 
 
-def constant_protocol(line: Line) -> Protocol | None:
-    if published.threshold(line.dataset, line.row.method) is not None:
+def own_protocol(line: Line) -> Protocol | None:
+    """The protocol of the rule that the method or its paper brings, if there is one."""
+    if (
+        _has_area_rule(line)
+        or paper_threshold(line.dataset, line.row.method, line.config) is not None
+    ):
         return "paper"
     return "fixed" if METHODS[line.row.method].fixed_thresholds else None
+
+
+def rule_of(line: Line, protocol: Protocol) -> str:
+    """The key under which the line's runs hold the protocol's thresholds and regions, if any."""
+    if protocol in ("paper", "fixed"):
+        return "area" if _has_area_rule(line) else "constant"
+    return "calibrated" if protocol == "calibrated" else ""
 
 
 def most_accurate(scores: np.ndarray, defective: np.ndarray, *, whole: bool) -> float:
@@ -39,6 +52,7 @@ def by_fold(line: Line, trials: Sequence[Trial], protocol: Protocol) -> np.ndarr
         defective = np.array([sample.defective for sample in line.test])
         best = [most_accurate(np.array(t.pooled.scores), defective, whole=counts) for t in trials]
         return np.repeat(np.array(best)[:, None], len(trials[0].runs), axis=1)
-    if any(RULES[protocol] not in trial.rules for trial in trials):
+    rule = rule_of(line, protocol)
+    if any(rule not in trial.rules for trial in trials):
         return None
-    return np.array([[run.thresholds[RULES[protocol]][0] for run in t.runs] for t in trials])
+    return np.array([[run.thresholds[rule][0] for run in t.runs] for t in trials])

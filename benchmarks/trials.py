@@ -11,7 +11,15 @@ from benchmarks.evaluation import Run
 from benchmarks.plan import Line
 from benchmarks.schedule import Outcomes
 
-_LISTS = ("scores", "map_means", "ssim_errors", "squared_errors", "patch_scores", "patch_shares")
+_LISTS = (
+    "scores",
+    "area_scores",
+    "map_means",
+    "ssim_errors",
+    "squared_errors",
+    "patch_scores",
+    "patch_shares",
+)
 
 
 @dataclasses.dataclass(frozen=True)

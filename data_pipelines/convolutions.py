@@ -1,9 +1,10 @@
-"""3x3 convolutions of NHWC inputs, with gradients in the forms that a CPU computes fastest.
+"""Convolutions of NHWC inputs, with gradients in the forms that a CPU computes fastest.
 
 XLA takes a kernel's gradient as a convolution with a window as large as the image, at half the
 speed of the matrix products used here.
 
-At stride 2, `offset` is the pixel of each pair, 0 or 1, on which the coarse grid sits.
+Kernels are 3x3. At stride 2, `offset` is the pixel of each pair, 0 or 1, on which the coarse grid
+sits. There a kernel may also be 4x4, with an offset of 0: its grid sits between the two.
 """
 
 import functools
@@ -22,34 +23,41 @@ def _convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding) ->
 
 def _kernel_gradient(x: jax.Array, outputs: jax.Array, stride: int, padding: Padding) -> jax.Array:
     """The gradient of sum(`_convolve`(x, kernel) * outputs), one row of the kernel at a time."""
-    _, height, width, channels = x.shape
+    (_, height, width, channels), side = x.shape, sum(padding) + stride
     padded = jnp.pad(x, ((0, 0), padding, padding, (0, 0)))
 
     def tap(column: int) -> jax.Array:
         return jax.lax.slice_in_dim(padded, column, column + width - stride + 1, stride, axis=2)
 
     # Without the barriers, XLA fuses these copies into loops that move one value at a time.
-    taps = jax.lax.optimization_barrier([tap(column) for column in range(3)])
+    taps = jax.lax.optimization_barrier([tap(column) for column in range(side)])
     windows = jax.lax.optimization_barrier(jnp.concatenate(taps, axis=-1))
-    rows = (windows[:, row : row + height - stride + 1 : stride] for row in range(3))
+    rows = (windows[:, row : row + height - stride + 1 : stride] for row in range(side))
     outputs = outputs.reshape(-1, outputs.shape[-1]).T
-    products = jnp.stack([outputs @ row.reshape(-1, 3 * channels) for row in rows])
-    return products.transpose(0, 2, 1).reshape(3, 3, channels, -1)
+    products = jnp.stack([outputs @ row.reshape(-1, side * channels) for row in rows])
+    return products.transpose(0, 2, 1).reshape(side, side, channels, -1)
 
 
 def _transposed(kernel: jax.Array) -> jax.Array:
     return kernel[::-1, ::-1].swapaxes(2, 3)
 
 
+def _padding(kernel: jax.Array, offset: int) -> Padding:
+    return (1, 1) if len(kernel) == 4 else (1 - offset, offset)
+
+
 def _subpixel(x: jax.Array, kernel: jax.Array, offset: int) -> jax.Array:
-    batch, height, width, channels = x.shape
-    features, padding = kernel.shape[-1], (offset, 1 - offset)
-    # Along each axis, outputs on the coarse grid use the middle tap, the rest the outer two.
-    taps = jnp.pad(kernel, (padding, padding, (0, 0), (0, 0)))
+    side, _, channels, features = kernel.shape
+    padding = _padding(kernel, offset)[::-1]
+    # Along each axis, neighbouring outputs use the even and the odd taps.
+    taps = kernel if side == 4 else jnp.pad(kernel, (padding, padding, (0, 0), (0, 0)))
     taps = taps.reshape(2, 2, 2, 2, channels, features)[:, ::-1, :, ::-1]
     taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * features)
-    phases = _convolve(x, taps, 1, padding).reshape(batch, height, width, 2, 2, features)
-    return phases.transpose(0, 1, 3, 2, 4, 5).reshape(batch, 2 * height, 2 * width, features)
+    phases = _convolve(x, taps, 1, padding)
+    batch, height, width, _ = phases.shape
+    phases = phases.reshape(batch, height, width, 2, 2, features).transpose(0, 1, 3, 2, 4, 5)
+    fine = phases.reshape(batch, 2 * height, 2 * width, features)
+    return fine[:, 1:-1, 1:-1] if side == 4 else fine
 
 
 @jax.custom_vjp
@@ -61,7 +69,7 @@ def same(x: jax.Array, kernel: jax.Array) -> jax.Array:
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def down(x: jax.Array, kernel: jax.Array, offset: int) -> jax.Array:
     """A stride-2 convolution of an input with even sides."""
-    return _convolve(x, kernel, 2, (1 - offset, offset))
+    return _convolve(x, kernel, 2, _padding(kernel, offset))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -83,13 +91,13 @@ def _same_backward(inputs: Pair, outputs: jax.Array) -> Pair:
 
 def _down_backward(offset: int, inputs: Pair, outputs: jax.Array) -> Pair:
     x, kernel = inputs
-    by_kernel = _kernel_gradient(x, outputs, 2, (1 - offset, offset))
+    by_kernel = _kernel_gradient(x, outputs, 2, _padding(kernel, offset))
     return up(outputs, _transposed(kernel), offset), by_kernel
 
 
 def _up_backward(offset: int, inputs: Pair, outputs: jax.Array) -> Pair:
     x, kernel = inputs
-    by_kernel = _transposed(_kernel_gradient(outputs, x, 2, (1 - offset, offset)))
+    by_kernel = _transposed(_kernel_gradient(outputs, x, 2, _padding(kernel, offset)))
     return down(outputs, _transposed(kernel), offset), by_kernel
 
 

@@ -50,6 +50,12 @@ def fill_pool(
     return pack_pool(take_within((images[index] for index in order), limit))
 
 
+def pixels_at(pool: ImagePool, image: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
+    """(..., channels): one image's pixels at rows and columns that broadcast to (...)."""
+    positions = pool.offsets[image] + rows * pool.sizes[image, 1] + columns
+    return pool.pixels[positions].astype(jnp.float32) / _WHITE
+
+
 def crops_at(pool: ImagePool, images: jax.Array, corners: jax.Array, *, size: int) -> jax.Array:
     """(n, size, size, channels) crops of (n,) images at (n, 2) top left corners."""
 

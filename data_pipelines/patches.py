@@ -117,7 +117,13 @@ def _assemble(values: list[jax.Array], canvas: _Canvas, grid: tuple[int, int]) -
 
 
 def inspect_in_patches(
-    inspect: Callable[[jax.Array], Findings], image: jax.Array, *, size: int, stride: int, rim: int
+    inspect: Callable[[jax.Array], Findings],
+    image: jax.Array,
+    *,
+    size: int,
+    stride: int,
+    rim: int,
+    chunk_size: int = CHUNK_SIZE,
 ) -> Findings:
     """Applies `inspect` to all patches of an image, in chunks of one fixed shape.
 
@@ -130,11 +136,12 @@ def inspect_in_patches(
         stride: The distance between neighbouring patches.
         rim: This many of a patch's outermost pixels count towards a mean only where no other
             patch has them further inside.
+        chunk_size: How many patches `inspect` gets at a time.
     """
     height, width, _ = image.shape
     grid = patch_origins(height, width, size=size, stride=stride)
     values: list[jax.Array] = []
-    for origins, count in _chunks(grid.reshape(-1, 2), CHUNK_SIZE):
+    for origins, count in _chunks(grid.reshape(-1, 2), chunk_size):
         found = inspect(extract_patches(image, origins, size=size))
         if not values:
             canvas = _blank_canvas(found, (height, width))

@@ -5,7 +5,7 @@ import functools
 import math
 import statistics
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,6 +27,7 @@ from inspection.training_loop import Curve, TrainingLoop
 from inspection.weights import load_weights
 
 Item = TypeVar("Item")
+Watcher = Callable[[Scores], None]
 
 
 class Prediction(NamedTuple):
@@ -65,9 +66,13 @@ class Detector:
         verdict = decide(scores.image, self.calibration.thresholds.image)
         return Prediction(scores, Verdict(int(verdict)))
 
-    def score_good(self, image: ImageFile, *, without: int | None = None) -> GoodScore:
+    def score_good(
+        self, image: ImageFile, *, without: int | None = None, watch: Watcher = lambda scores: None
+    ) -> GoodScore:
         prediction = self.predict(image.pixels(), without=without)
-        return GoodScore.of(finite_score(prediction, image.path), prediction.scores.anomaly_map)
+        score = finite_score(prediction, image.path)
+        watch(prediction.scores)
+        return GoodScore.of(score, prediction.scores.anomaly_map)
 
 
 def finite_score(prediction: Prediction, path: Path) -> float:
@@ -154,17 +159,25 @@ def checkpoint_folder(cache_dir: Path) -> Path:
     return cache_dir / "checkpoints"
 
 
-def fit(prepared: Prepared, *, cache_dir: Path, label: str, rate: float | None = None) -> Detector:
+def fit(
+    prepared: Prepared,
+    *,
+    cache_dir: Path,
+    label: str,
+    rate: float | None = None,
+    watch: Watcher = lambda scores: None,
+) -> Detector:
     """Trains, and calibrates on good images for a false-alarm rate.
 
-    Training resumes from, or is replaced by, matching checkpoints under `cache_dir`.
+    Training resumes from, or is replaced by, matching checkpoints under `cache_dir`. `watch` is
+    shown what the model finds in each calibration image.
     """
     method, config, training, division = prepared
     loop = TrainingLoop(checkpoint_folder(cache_dir), identity=training.identity, label=label)
     detector = Detector(method, config, training.preprocessing, training.run(loop))
     with Stopwatch() as stopwatch:
         scores = {
-            image.path: detector.score_good(image, without=division.parts[image])
+            image.path: detector.score_good(image, without=division.parts[image], watch=watch)
             for image in with_progress(division.calibrating, f"{label}: calibrating")
         }
         calibrating = stopwatch.read()

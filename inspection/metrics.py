@@ -22,6 +22,8 @@ class Estimate(NamedTuple):
     high: float | None
     right: float | None = None
     """The mean count behind a rate, where that is not its value times `n`."""
+    resamples: np.ndarray | None = None
+    """A bootstrap's values, as means over the seeds. The same images give the same resamples."""
 
     @property
     def value(self) -> float:
@@ -77,8 +79,9 @@ def _bootstrap(statistic: Callable[[np.ndarray], np.ndarray], groups: np.ndarray
     by_seed = tuple(values[:, 0].tolist())
     if np.unique_counts(groups).counts.min() == 1:
         return Estimate(by_seed, len(groups), None, None)
-    low, high = np.nanquantile(values[:, 1:].mean(axis=0), [_TAIL, 1 - _TAIL])
-    return Estimate(by_seed, len(groups), float(low), float(high))
+    resamples = values[:, 1:].mean(axis=0)
+    low, high = np.nanquantile(resamples, [_TAIL, 1 - _TAIL])
+    return Estimate(by_seed, len(groups), float(low), float(high), resamples=resamples)
 
 
 def resampled(
@@ -95,6 +98,27 @@ def resampled(
         lambda weights: np.array([statistic(np.tensordot(weights, x, axes=1)) for x in amounts]),
         groups,
     )
+
+
+def paired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """First minus second, for two bootstrap estimates on the same images and seeds.
+
+    Two trainings differ by chance too. So this interval adds the variance between the seeds to
+    that between the images, with Welch and Satterthwaite's degrees of freedom.
+    """
+    by_seed = np.subtract(first.by_seed, second.by_seed)
+    estimate = Estimate(tuple(by_seed.tolist()), first.n, None, None)
+    if first.resamples is None or second.resamples is None:
+        return estimate
+    parts = [(np.nanvar(first.resamples - second.resamples), first.n - 1)]
+    if len(by_seed) > 1:
+        parts.append((by_seed.var(ddof=1) / len(by_seed), len(by_seed) - 1))
+    variances, degrees = np.transpose(parts)
+    margin = 0.0
+    if total := variances.sum():
+        freedom = 1 / ((variances / total) ** 2 / degrees).sum()
+        margin = float(stats.t.ppf(1 - _TAIL, freedom) * np.sqrt(total))
+    return estimate._replace(low=estimate.value - margin, high=estimate.value + margin)
 
 
 def auroc(scores: np.ndarray, defective: np.ndarray) -> Estimate:

@@ -1,6 +1,7 @@
 """Every method, by name."""
 
 from anomaly.autoencoder.methods import autoencoder
+from anomaly.baselines.methods import ANOGAN, CNN_DICT, bottleneck
 from anomaly.memory.method import MEMORY
 from anomaly.patchcore import PATCHCORE
 from anomaly.repair.method import REPAIR
@@ -14,6 +15,10 @@ METHODS: dict[str, Method] = {
     "sae_dec": autoencoder("SAE + DEC", "simple", clustered=True),
     "iae": autoencoder("IAE", "inception", clustered=False),
     "iae_dec": autoencoder("IAE + DEC", "inception", clustered=True),
+    "ae_ssim": bottleneck("AE (SSIM)", "ssim"),
+    "ae_l2": bottleneck("AE (L2)", "l2"),
+    "anogan": ANOGAN,
+    "cnn_dict": CNN_DICT,
     "repair": REPAIR,
     "tsdnet": tsdnet("TSDNet"),
     "tsdnet_raw": tsdnet("TSDNet, no wavelet", bands="none"),

@@ -44,13 +44,15 @@ def split_assignment(assignment: str) -> tuple[str, str]:
     return key, text
 
 
-def parse_settings(assignments: Iterable[str], configs: Iterable[Config]) -> dict[str, object]:
-    """Each key must be a setting of at least one of the configs."""
+def parse_settings(
+    assignments: Iterable[str], configs: Iterable[Config], *, for_tables: bool = False
+) -> dict[str, object]:
+    """Each key must be a setting of at least one of the configs. Some matter to tables only."""
     kinds = {
         field.name: typing.get_type_hints(type(config))[field.name]
         for config in configs
         for field in dataclasses.fields(config)
-        if not field.metadata.get("fixed")
+        if not field.metadata.get("fixed") and (for_tables or not field.metadata.get("tables_only"))
     }
     settings = {}
     for assignment in assignments:

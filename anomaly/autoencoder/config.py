@@ -10,6 +10,7 @@ from data_pipelines.errors import FlawbenchError
 
 Loss = Literal["ssim", "mse"]
 Augmentation = Literal["none", "flips"]
+PatchScore = Literal["otsu", "maximum", "percentile"]
 
 PAPER_CLUSTERS = 40
 
@@ -24,6 +25,8 @@ class AutoencoderConfig:
             Three is two of the window's standard deviations: the windows that remain still see
             a defect that is two pixels deep.
         smoothing: The standard deviation, in pixels, of a blur on the difference image.
+        patch_score: What a patch scores: the fourth Otsu threshold of its difference image, as in
+            the paper, or else that image's maximum or 99th percentile.
     """
 
     # Part of the method's name, so a user's settings leave it alone.
@@ -34,6 +37,7 @@ class AutoencoderConfig:
     stride: int = 64
     rim: int = 3
     smoothing: float = 0.0
+    patch_score: PatchScore = "otsu"
     loss: Loss = "ssim"
     augmentation: Augmentation = "none"
     crop_size: int = 64

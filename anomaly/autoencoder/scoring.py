@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from anomaly import dec
-from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
+from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig, PatchScore
 from anomaly.autoencoder.networks import Autoencoder
 from anomaly.autoencoder.training import Model, latent_vectors
 from anomaly.blur import gaussian_blur
@@ -19,26 +19,40 @@ from anomaly.ssim import dissimilarity_map
 from data_pipelines.method import Clusters, Reconstruction, Scores, Segments
 from data_pipelines.patches import Findings, inside_rim, inspect_in_patches
 
-_THRESHOLD_COUNT = 4
+_THRESHOLD_COUNT, _PERCENTILE = 4, 99
 # In training, a batch's own statistics tame a rare spike in a channel. With stored statistics it
 # grows from layer to layer and ruins a good patch, so inspection caps activations as ReLU6 does.
 _CAP = 6.0
 
 
-def compare(patch: jax.Array, reconstruction: jax.Array, *, rim: int, smoothing: float) -> Findings:
-    """One patch's four Otsu thresholds, of which the last is its score, and its maps."""
+def _patch_score(rule: PatchScore, differences: jax.Array, thresholds: jax.Array) -> jax.Array:
+    if rule == "otsu":
+        return thresholds[-1]
+    return differences.max() if rule == "maximum" else jnp.percentile(differences, _PERCENTILE)
+
+
+def compare(
+    patch: jax.Array,
+    reconstruction: jax.Array,
+    *,
+    rim: int,
+    smoothing: float,
+    rule: PatchScore = "otsu",
+) -> Findings:
+    """One patch's four Otsu thresholds followed by its score, and its maps."""
     difference = jnp.clip(dissimilarity_map(patch, reconstruction), 0, 1)
     anomaly_map = (gaussian_blur(difference, smoothing) if smoothing else difference) * (LEVELS - 1)
     inner = slice(rim, len(patch) - rim)
     thresholds = otsu_thresholds(anomaly_map[inner, inner], count=_THRESHOLD_COUNT)
+    values = jnp.append(thresholds, _patch_score(rule, anomaly_map[inner, inner], thresholds))
     # A histogram would count NaN as some level, and the patch might pass as good.
-    thresholds = jnp.where(jnp.isfinite(difference).all(), thresholds, jnp.nan)
-    levels, (*_, third, fourth) = jnp.round(anomaly_map), thresholds
+    values = jnp.where(jnp.isfinite(difference).all(), values, jnp.nan)
+    levels, (*_, third, fourth, patch_score) = jnp.round(anomaly_map), values
     # With too few levels to fill the classes, the fourth threshold is the highest level.
     core = (levels > fourth) | (fourth == levels[inner, inner].max()) & (levels == fourth)
     segments = jnp.stack([core, core | (levels > third)]) & inside_rim(len(patch), rim)
     planes = jnp.stack([anomaly_map, difference, *jnp.moveaxis(reconstruction, -1, 0)])
-    return Findings(thresholds, planes, jnp.where(segments, fourth, -jnp.inf))
+    return Findings(values, planes, jnp.where(segments, patch_score, -jnp.inf))
 
 
 def _capped(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
@@ -53,11 +67,11 @@ def reconstruct(network: Autoencoder, variables: Variables, patches: jax.Array) 
         return network.bind(variables)(patches, train=False)[0]
 
 
-@functools.partial(jax.jit, static_argnames=("rim", "smoothing"))
+@functools.partial(jax.jit, static_argnames=("rim", "smoothing", "rule"))
 def _compare_all(
-    patches: jax.Array, reconstructions: jax.Array, rim: int, smoothing: float
+    patches: jax.Array, reconstructions: jax.Array, rim: int, smoothing: float, rule: PatchScore
 ) -> Findings:
-    compare_one = functools.partial(compare, rim=rim, smoothing=smoothing)
+    compare_one = functools.partial(compare, rim=rim, smoothing=smoothing, rule=rule)
     return jax.vmap(compare_one)(patches, reconstructions)
 
 
@@ -67,7 +81,7 @@ def _scores(found: Findings) -> Scores:
     scores: Scores = Scores.of_patches(found.values[..., -1], anomaly_map)
     return scores._replace(
         reconstruction=Reconstruction(jnp.stack(channels, axis=-1), difference),
-        segments=Segments(found.maximised[0], found.maximised[1], found.values),
+        segments=Segments(found.maximised[0], found.maximised[1], found.values[..., :-1]),
     )
 
 
@@ -76,7 +90,9 @@ def score(config: AutoencoderConfig, model: Model, image: jax.Array) -> Scores:
 
     def inspect(patches: jax.Array) -> Findings:
         reconstructions = reconstruct(config.network(image.shape[-1]), model.variables, patches)
-        return _compare_all(patches, reconstructions, config.rim, config.smoothing)
+        return _compare_all(
+            patches, reconstructions, config.rim, config.smoothing, config.patch_score
+        )
 
     return _scores(
         inspect_in_patches(

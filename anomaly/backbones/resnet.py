@@ -1,4 +1,4 @@
-"""The first stages of a ResNet (He et al. 2016) as a frozen feature extractor, for one image."""
+"""A ResNet (He et al. 2016), or its first stages, as a frozen feature extractor, for one image."""
 
 import itertools
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 _EPSILON = 1e-5
@@ -13,8 +14,18 @@ _EPSILON = 1e-5
 Layers = tuple[tuple[str, int, int], ...]
 
 
+def _convolve(x: jax.Array, kernel: jax.Array, strides: Any, *more: Any, **named: Any) -> jax.Array:
+    """XLA is ten times slower than a matrix product on a map that is smaller than the kernel."""
+    if len(kernel) != 3 or max(x.shape[1:3]) > 2:
+        return jax.lax.conv_general_dilated(x, kernel, strides, *more, **named)
+    rows, columns = (1 + np.arange(n) - np.arange(0, n, strides[0])[:, None] for n in x.shape[1:3])
+    return jnp.einsum("nabc,iajbcf->nijf", x, kernel[rows[:, :, None, None], columns])
+
+
 def _convolution(name: str, side: int, channels: int, stride: int) -> nn.Conv:
-    return nn.Conv(channels, (side, side), stride, padding=side // 2, name=name)
+    return nn.Conv(
+        channels, (side, side), stride, padding=side // 2, conv_general_dilated=_convolve, name=name
+    )
 
 
 class Block(nn.Module):

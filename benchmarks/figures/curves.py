@@ -9,7 +9,7 @@ from sklearn.metrics import auc, roc_curve
 
 from benchmarks.evaluation import Run
 from benchmarks.figures.drawing import Drawn, Subject
-from benchmarks.measures import counted_patches
+from benchmarks.local_measures import counted_patches
 
 _LOSSES = {
     "ssim": "1 - SSIM",

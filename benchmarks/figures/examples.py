@@ -11,12 +11,13 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.special import expit
 
+from benchmarks import published
 from benchmarks.evaluation import Run
 from benchmarks.figures.drawing import Drawn, Subject, printable
 from benchmarks.plan import Line
 
-# The paper's headline model and ours. Others are shown only where a table has neither.
-_SHOWN = ("sae_dec", "repair")
+# The paper's headline model, its baselines and ours. Others show only where a table has none.
+_SHOWN = ("sae_dec", *published.BASELINES, "repair")
 _TILE_WIDTH, _GAP = 176, 4
 _LEFT, _TOP, _BOTTOM = 150, 56, 44
 _FOUND, _FALSE, _MISSED = (0, 200, 80), (60, 130, 255), (255, 50, 50)
@@ -31,7 +32,7 @@ def _coloured(values: np.ndarray, colours: str) -> np.ndarray:
     return np.asarray(matplotlib.colormaps[colours](values, bytes=True))[..., :3]
 
 
-def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
+def _tiles(example: dict[str, Any], *, in_log_odds: bool) -> dict[str, np.ndarray]:
     """RGB pictures, by their headings."""
 
     def rgb(image: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
         tiles["Difference (1 - SSIM)"] = _coloured(example["difference"], "inferno")
     if "levels" in example:
         tiles["Otsu levels"] = _coloured(example["levels"] / 4, "viridis")
-    elif "reconstruction" in example:
+    elif in_log_odds:
         tiles["Chance of a defect"] = _coloured(expit(example["map"]), "viridis")
     else:
         tiles["Map, to its own peak"] = _coloured(Normalize()(example["map"]), "viridis")
@@ -56,21 +57,22 @@ def _tiles(example: dict[str, Any]) -> dict[str, np.ndarray]:
 
 def label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
     """A row's text and its colour."""
-    sample, score = subject.test[index], run.scores[index]
+    rule = next(iter(run.thresholds), "")
+    sample, score = subject.test[index], run.judged(rule)[index]
     # In a set of parts, the same file names come up in every part's folder.
     file = "/".join(sample.image.path.parts[-2 if subject.category.splits else -1 :])
     names = (printable(sample.kind), printable(file))
     text = "\n".join([*(textwrap.fill(x, 20, max_lines=2) for x in names), f"score {score:.3g}"])
     if not run.thresholds:
         return text, "black"
-    is_flagged = score > next(iter(run.thresholds.values()))[0]
+    is_flagged = score > run.thresholds[rule][0]
     verdicts = (("passed", "FALSE ALARM"), ("MISSED", "found"))
     colour = "black" if is_flagged == sample.defective else "red"
     return f"{text}\n{verdicts[sample.defective][is_flagged]}", colour
 
 
 def _figure(subject: Subject, line: Line, run: Run) -> Figure:
-    rows = [_tiles(example) for example in run.examples]
+    rows = [_tiles(example, in_log_odds=line.row.method == "repair") for example in run.examples]
     height, width = rows[0]["Input"].shape[:2]
     # A figure of few rows can afford larger pictures.
     scale = _TILE_WIDTH * (1.5 if len(rows) < 5 else 1) / max(width, height)

@@ -3,6 +3,7 @@
 from benchmarks.tables import (
     ablation,
     accuracy,
+    clustering,
     counts,
     experiments,
     leaderboard,
@@ -20,6 +21,7 @@ TABLES = (
     accuracy.TABLE_14,
     accuracy.TABLE_15,
     experiments.GAP_EXPERIMENTS,
+    clustering.DEC_ABLATION,
     *tsdnet.TABLES,
     ablation.TSDNET_ABLATION,
     leaderboard.LEADERBOARD,

@@ -1,9 +1,8 @@
 """Tables 7 to 15: thresholds, and how many patches, images and pixels are judged rightly."""
 
-from benchmarks import published
 from benchmarks.declarations import CALIBRATED, Column, FigureKind, Panel, Table
-from benchmarks.measures import LEAST_DEFECT_SHARE
-from benchmarks.tables.rows import ALL_ROWS, CATEGORIES, PAPER_ROWS
+from benchmarks.local_measures import LEAST_DEFECT_SHARE
+from benchmarks.tables.rows import ALL_ROWS, CATEGORIES, COMPARED_ROWS, PAPER_ROWS
 
 
 def _at_both_thresholds(columns: tuple[Column, ...], method: str = "") -> tuple[Panel, Panel]:
@@ -12,7 +11,7 @@ def _at_both_thresholds(columns: tuple[Column, ...], method: str = "") -> tuple[
         "it chose that. Protocol `fixed`: `repair` draws its line at even odds, a score of 0."
     )
     return (
-        Panel("At a fixed threshold", f"{method} {fixed}".strip(), "paper", columns),
+        Panel("At each method's own threshold", f"{method} {fixed}".strip(), "paper", columns),
         Panel("At a calibrated threshold", CALIBRATED, "calibrated", columns),
     )
 
@@ -74,14 +73,19 @@ IMAGE_TABLES = _for_each_category(
     11, "accuracy on whole images", _IMAGE_PANELS, "image_roc", "training"
 )
 
+_MINIMUM_AREA = (
+    "The four baselines follow MVTec's rule: a region counts if it covers `minimum_area` of the "
+    "image, by default 0.1%, and the threshold is the lowest that leaves none in the held-out good "
+    "images."
+)
 TABLE_14 = Table(
     "mvtec_table14",
     "Table 14: accuracy on good and defective images",
     ("carpet", "grid"),
-    ALL_ROWS,
+    COMPARED_ROWS,
     (
         *_at_both_thresholds(
-            (Column("good", "good_accuracy"), Column("defect", "defect_accuracy"))
+            (Column("good", "good_accuracy"), Column("defect", "defect_accuracy")), _MINIMUM_AREA
         ),
         Panel(
             "Without a threshold",
@@ -93,20 +97,20 @@ TABLE_14 = Table(
             ),
         ),
     ),
-    quoted=published.BASELINES,
 )
 
 TABLE_15 = Table(
     "mvtec_table15",
     "Table 15: accuracy of the detected regions",
     ("carpet", "grid", "nanofiber"),
-    ALL_ROWS,
+    COMPARED_ROWS,
     (
         *_at_both_thresholds(
             (Column("IoU", "iou"), Column("overlap", "overlap")),
             "IoU is the mean over the defective images, in which a missed image counts as 0. "
             "Overlap is the mean share of a true region that was found, and ignores false area. "
-            "The paper defines IoU, but the baselines that it quotes are overlaps.",
+            "The paper defines IoU, but the baselines that it quotes are overlaps. "
+            f"{_MINIMUM_AREA}",
         ),
         Panel(
             "Without a threshold",
@@ -116,6 +120,5 @@ TABLE_15 = Table(
             (Column("pixel AUROC", "pixel_auroc"), Column("AUPRO", "aupro")),
         ),
     ),
-    quoted=published.BASELINES,
     figures=("examples",),
 )

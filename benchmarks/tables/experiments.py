@@ -9,12 +9,12 @@ from anomaly.autoencoder.config import ClusteredConfig
 from benchmarks.declarations import Column, Panel, Row, Table
 from benchmarks.tables.rows import CATEGORIES
 
-_SHORTENED = "The clustering stage has a fifth of the budget's steps"
+SHORTENED = "The clustering stage has a fifth of the budget's steps"
 
 Change = Callable[[ClusteredConfig], Mapping[str, object]]
 
 
-def _short(method: str, label: str, change: Change) -> Row:
+def short(method: str, label: str, change: Change) -> Row:
     def shortened(config: ClusteredConfig) -> Mapping[str, object]:
         return {"dec_steps": max(1, config.dec_steps // 5), **change(config)}
 
@@ -24,9 +24,9 @@ def _short(method: str, label: str, change: Change) -> Row:
 def _ratios(method: str, title: str) -> tuple[Row, ...]:
     # The usual ratio comes first, so that it wins a tie.
     return (
-        _short(method, f"{title}, the usual ratio", lambda _: {}),
-        _short(method, f"{title}, a fifth of it", lambda c: {"ssim_weight": c.ssim_weight / 5}),
-        _short(method, f"{title}, five times it", lambda c: {"ssim_weight": c.ssim_weight * 5}),
+        short(method, f"{title}, the usual ratio", lambda _: {}),
+        short(method, f"{title}, a fifth of it", lambda c: {"ssim_weight": c.ssim_weight / 5}),
+        short(method, f"{title}, five times it", lambda c: {"ssim_weight": c.ssim_weight * 5}),
     )
 
 
@@ -47,7 +47,7 @@ TABLE_6 = Table(
         ),
         Panel(
             "The sweep",
-            f"On the even test files. {_SHORTENED}.",
+            f"On the even test files. {SHORTENED}.",
             "",
             (
                 Column("ratio", "ssim_weight"),
@@ -62,7 +62,7 @@ TABLE_6 = Table(
 
 
 def _set(label: str, **settings: object) -> Row:
-    return _short("sae_dec", label, lambda _: settings)
+    return short("sae_dec", label, lambda _: settings)
 
 
 def _half_patches(config: ClusteredConfig) -> Mapping[str, object]:
@@ -87,8 +87,8 @@ GAP_EXPERIMENTS = Table(
         _set("5 latent channels", latent_channels=5),
         Row("sae_dec", "All of the clustering steps", lambda _: {}),
         _set("Flipped crops", augmentation="flips"),
-        _short("sae_dec", "Half the patch size and stride", _half_patches),
-        _short("sae_dec", "Half the stride", lambda c: {"stride": max(1, c.stride // 2)}),
+        short("sae_dec", "Half the patch size and stride", _half_patches),
+        short("sae_dec", "Half the stride", lambda c: {"stride": max(1, c.stride // 2)}),
         _set("Difference image blurred by 2 pixels", smoothing=2.0),
         _set("No rim left out of the histogram", rim=0),
         _set("A rim of 5, as in unpadded SSIM", rim=5),
@@ -96,7 +96,7 @@ GAP_EXPERIMENTS = Table(
     (
         Panel(
             "Without a threshold",
-            f"On the even test files. {_SHORTENED} in all rows but one. The CSV's `variant` column "
+            f"On the even test files. {SHORTENED} in all rows but one. The CSV's `variant` column "
             "gives each row's settings.",
             "",
             (

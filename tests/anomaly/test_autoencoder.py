@@ -103,13 +103,22 @@ def test_a_patchs_segments_lie_above_its_third_and_fourth_thresholds(rim, smooth
     patch, other = np.random.default_rng(0).random((2, 32, 32, 1), np.float32)
     rebuilt = patch + other * np.linspace(0, 1, 32, dtype=np.float32)[:, None]
     found = jax.jit(lambda: compare(patch, rebuilt, rim=rim, smoothing=smoothing))()
-    thresholds, (anomaly_map, difference, _), segments = jax.device_get(found)
+    (*thresholds, score), (anomaly_map, difference, _), segments = jax.device_get(found)
+    assert score == thresholds[3]
     blurred = ndimage.gaussian_filter(255 * difference, smoothing, mode="mirror", truncate=3.5)
     np.testing.assert_allclose(anomaly_map, blurred, atol=1e-2)
     inside = np.pad(np.ones((32 - 2 * rim,) * 2, bool), rim)
     for segment, threshold in zip(segments, thresholds[::-1], strict=False):
         is_above = inside & (anomaly_map.round() > threshold)
         np.testing.assert_array_equal(segment, np.where(is_above, thresholds[3], -np.inf))
+
+
+@pytest.mark.parametrize(("rule", "percentile"), [("maximum", 100), ("percentile", 99)])
+def test_other_rules_score_the_same_pixels_as_otsus(rule, percentile):
+    patch, rebuilt = np.random.default_rng(0).random((2, 32, 32, 1), np.float32)
+    found = jax.jit(lambda: compare(patch, patch + rebuilt, rim=3, smoothing=0, rule=rule))()
+    expected = np.percentile(found.averaged[0, 3:-3, 3:-3], percentile)
+    assert found.values[-1] == found.maximised.max() == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(("architecture", "loss"), [("simple", "ssim"), ("inception", "mse")])

@@ -60,8 +60,8 @@ def fits(monkeypatch):
 
 @pytest.fixture
 def table14():
-    """The main job, with one seed for every row."""
-    rows = tuple(dataclasses.replace(row, seeds={}) for row in TABLE_14.rows)
+    """The main job with one seed for every row, and without the baselines."""
+    rows = tuple(dataclasses.replace(row, seeds={}) for row in TABLE_14.rows if not row.optional)
     table = dataclasses.replace(TABLE_14, rows=rows)
     return lambda *arguments: harness.main([table], [str(argument) for argument in arguments])
 

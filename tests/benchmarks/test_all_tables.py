@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import published
+from benchmarks import harness, published
 from benchmarks.cell import Cell
 from benchmarks.csv_format import cells_csv
 from benchmarks.tables import TABLES
+from benchmarks.tables.clustering import DEC_ABLATION
 from inspection.registry import METHODS
 
 pytestmark = pytest.mark.usefixtures("fits")
@@ -97,8 +98,6 @@ def test_regions_by_both_measures_and_their_scores(carpet, benchmarks, rows):
     cells = figures(rows, "mvtec_table15", method="sae", protocol="paper")
     assert cells["iou", "all"] == (pytest.approx((1 / 2 + 1 / 4 + 0) / 3), "3", "0.56")
     assert cells["overlap", "all"] == (pytest.approx((1 / 2 + 1 / 2 + 0 + 0) / 4), "3", "")
-    quoted = rows(RESULTS / "mvtec_table15.csv", dataset="carpet", method="ae_ssim")
-    assert [(c["metric"], c["paper"]) for c in quoted] == [("iou", ""), ("overlap", "0.69")]
 
     scores = rows(RESULTS / "mvtec_table15_scores.csv", split="test")[2:]
     areas = figures(rows, "mvtec_table15", protocol="")
@@ -144,21 +143,27 @@ def test_the_best_ratio_is_chosen_on_the_even_files(carpet, benchmarks, rows, mo
 
 
 def test_one_command_makes_every_table_from_shared_runs(
-    benchmarks, write_category, write_nanotwice, rows, fits
+    write_category, write_nanotwice, rows, fits
 ):
     write_category(Path("data/mvtec/grid"), good=2, defective=2)
     write_nanotwice(Path("data/nanotwice"))
-    assert benchmarks("--data_dir data") == 0
+    rows_at_one_seed = tuple(dataclasses.replace(row, seeds={}) for row in DEC_ABLATION.rows)
+    shorter = dataclasses.replace(DEC_ABLATION, rows=rows_at_one_seed)
+    assert (
+        harness.main([shorter if x is DEC_ABLATION else x for x in TABLES], ["--data_dir=data"])
+        == 0
+    )
     # Five methods, two MSE models and six ratios on each; six further seeds and 14 experiments.
-    # The leaderboard adds its two pretrained methods on each.
-    assert len(fits) == 2 * (5 + 2 + 6 + 2) + 6 + 14
+    # The leaderboard adds its two pretrained methods on each, and grid has the four baselines.
+    # Of the ablation's 12 rows on grid and 11 on nanofiber, 9 and 3 are among those.
+    assert len(fits) == 2 * (5 + 2 + 6 + 2) + 6 + 14 + 4 + (12 - 9) + (11 - 3)
     index = (RESULTS / "README.md").read_text()
     assert re.findall(r"\((\w+)\.md\)", index) == [table.id for table in TABLES]
     assert index.count(": not run") == 3 + 7 + 1
     links = re.findall(r"\]\(([^)]+)\)", index) + re.findall(r"`(figures/local/[^`]+)`", index)
     assert {RESULTS / link for link in [*links, "README.md"]} == set(RESULTS.rglob("*.*"))
     assert all(cv2.imread(path).std() > 10 for path in RESULTS.rglob("*.*g"))
-    assert len(list(RESULTS.glob("figures/local/*.jpg"))) == 4
+    assert len(list(RESULTS.glob("figures/local/*.jpg"))) == 2 + 6
     for table in TABLES:
         cells = rows(RESULTS / f"{table.id}.csv")
         assert all(

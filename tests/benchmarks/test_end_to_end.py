@@ -63,7 +63,7 @@ def test_the_package_lists_its_tables():
         *("nanofiber_table1", "carpet_table2", "grid_table3", "sae_table4", "iae_table5"),
         *("weights_table6", "thresholds_table7", "nanofiber_table8", "carpet_table9"),
         *("grid_table10", "nanofiber_table11", "carpet_table12", "grid_table13"),
-        *("mvtec_table14", "mvtec_table15", "gap_experiments"),
+        *("mvtec_table14", "mvtec_table15", "gap_experiments", "dec_ablation"),
         *("dagm_table1", "dagm_table2", "dagm_table3", "dagm_table4", "micro_surface_table5"),
         *("kolektor_table6", "tsdnet_ablation", "leaderboard", "false_alarms"),
     ]

@@ -59,14 +59,11 @@ def test_cells_follow_each_protocol(grid, table14, rows):
     assert "5 times the mean KL divergence" in page
 
 
-def test_absent_data_and_quoted_methods_have_no_value(grid, table14, rows):
+def test_absent_data_has_no_value(grid, table14, rows):
     table14("--data_dir", "data")
     carpet = rows(CSV, dataset="carpet", method="iae")
     assert {cell["value"] for cell in carpet} == {""}
     assert all(c["note"].startswith("not run") and "--download" in c["note"] for c in carpet)
-    quoted = rows(CSV, dataset="grid", method="anogan")
-    assert [(cell["value"], cell["paper"]) for cell in quoted] == [("", "0.9"), ("", "0.12")]
-    assert "AnoGAN, published only" in MARKDOWN.read_text()
 
 
 def test_training_sees_neither_calibration_nor_test_images(grid, table14, rows, fits):

@@ -9,7 +9,7 @@ from data_pipelines import convolutions
 
 generator = np.random.default_rng(0)
 X = generator.normal(size=(2, 6, 10, 3)).astype(np.float32)
-KERNEL = generator.normal(size=(3, 3, 3, 4)).astype(np.float32)
+KERNEL = generator.normal(size=(4, 4, 3, 4)).astype(np.float32)
 
 
 @pytest.mark.parametrize(
@@ -20,15 +20,21 @@ KERNEL = generator.normal(size=(3, 3, 3, 4)).astype(np.float32)
         (lambda x, kernel: convolutions.down(x, kernel, 1), nn.Conv, 2, (0, 1)),
         (lambda x, kernel: convolutions.up(x, kernel, 0), nn.ConvTranspose, 2, (1, 2)),
         (lambda x, kernel: convolutions.up(x, kernel, 1), nn.ConvTranspose, 2, (2, 1)),
+        (lambda x, kernel: convolutions.down(x, kernel, 0), nn.Conv, 2, (1, 1)),
+        (lambda x, kernel: convolutions.up(x, kernel, 0), nn.ConvTranspose, 2, (2, 2)),
     ],
 )
 def test_values_and_gradients_equal_flaxs(ours, layer, stride, padding):
+    side = 4 if stride == 2 and padding[0] == padding[1] else 3
+
     def flaxs(x, kernel):
-        module = layer(4, (3, 3), (stride, stride), padding=(padding, padding), use_bias=False)
+        module = layer(
+            4, (side, side), (stride, stride), padding=(padding, padding), use_bias=False
+        )
         return module.apply({"params": {"kernel": kernel}}, x)
 
     def value_and_gradients(function):
-        output, pull_back = jax.vjp(function, X, KERNEL)
+        output, pull_back = jax.vjp(function, X, KERNEL[:side, :side])
         return output, *pull_back(jax.numpy.cos(output))
 
     results = (jax.jit(value_and_gradients, static_argnums=0)(f) for f in (ours, flaxs))

@@ -96,3 +96,29 @@ def test_a_rate_whose_trials_differ_by_seed():
     assert (estimate.by_seed, estimate.right, estimate.n) == ((1, 0.25), 4, 10)
     assert estimate.low < 0.625 < estimate.high
     assert metrics.rate(np.array([0, 1]), np.array([0, 1])) is None
+
+
+def resampled_mean(values):
+    count = values.shape[1]
+    return metrics.resampled(lambda sums: sums / count, list(values), np.zeros(count))
+
+
+def test_a_paired_difference_is_the_paired_t_interval_over_images_or_over_seeds():
+    generator = np.random.default_rng(0)
+    difficulty = generator.normal(0, 10, (1, 200))
+    for shape, tolerance in (((1, 200), 0.1), ((3, 1), 1e-6)):
+        gains = generator.normal(1, 1, shape)
+        first, second = difficulty + gains, difficulty + 0 * gains
+        found = metrics.paired_difference(resampled_mean(first), resampled_mean(second))
+        low, high = stats.ttest_1samp(gains.ravel(), 0).confidence_interval()
+        assert found.value == pytest.approx(gains.mean())
+        assert found.high - found.low == pytest.approx(high - low, rel=tolerance)
+
+
+def test_paired_intervals_rarely_mistake_the_luck_of_a_seed_for_a_gain():
+    generator, mistakes = np.random.default_rng(0), 0
+    for _ in range(200):
+        first, second = generator.normal(0, 1, (2, 1, 30)) + generator.normal(0, 0.4, (2, 3, 1))
+        found = metrics.paired_difference(resampled_mean(first), resampled_mean(second))
+        mistakes += not found.low <= 0 <= found.high
+    assert 2 <= mistakes <= 20

@@ -14,7 +14,14 @@ from inspection.registry import METHODS
 pytestmark = pytest.mark.slow
 
 SHAPE = (200, 230)
-FEW_STEPS = {"steps": 8, "dec_steps": 2, "kmeans_vectors": 500, "working_size": 160}
+FEW_STEPS = {
+    "steps": 8,
+    "dec_steps": 2,
+    "kmeans_vectors": 500,
+    "working_size": 160,
+    "search_steps": 3,
+    "patches": 500,
+}
 WITH_JAX_ALONE = """
 import json, sys, jax, numpy
 sys.modules.update(dict.fromkeys(["inspection", "data_pipelines", "flax", "cv2", "orbax"]))

@@ -1,0 +1,83 @@
+"""Training the GAN on turned patches of good images."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import optax
+
+from anomaly.baselines.anogan.config import AnoganConfig
+from anomaly.baselines.training_patches import batches
+from anomaly.layers import Variables, initial_variables
+from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+
+# DCGAN's lower momentum.
+_ADAM = optax.scale_by_adam(b1=0.5)
+
+
+class Gan(NamedTuple):
+    generator: Variables
+    discriminator: Variables
+
+
+class TrainState(NamedTuple):
+    gan: Gan
+    moments: optax.OptState
+
+
+@functools.partial(jax.jit, static_argnames="config", donate_argnames="state")
+def train_step(
+    state: TrainState, key: jax.Array, real: jax.Array, step: int, *, config: AnoganConfig
+) -> tuple[TrainState, Losses]:
+    """Both networks take their step at once, so that they share one pass forwards."""
+    latents = jax.random.normal(jax.random.fold_in(key, step), (len(real), config.latent_size))
+    params = Gan(*(variables["params"] for variables in state.gan))
+
+    def draw(own: Any) -> tuple[jax.Array, Any]:
+        variables, network = state.gan.generator | {"params": own}, config.generator(real.shape[-1])
+        return network.apply(variables, latents, train=True, mutable="batch_stats")
+
+    def judge(own: Any, patches: jax.Array) -> tuple[jax.Array, Any]:
+        (logits, _), statistics = config.discriminator.apply(
+            state.gan.discriminator | {"params": own}, patches, train=True, mutable="batch_stats"
+        )
+        return logits, statistics
+
+    def objective(params: Gan) -> tuple[jax.Array, Any]:
+        fake, drawing = draw(params.generator)
+        of_real, judging = judge(params.discriminator, real)
+        of_fake, _ = judge(params.discriminator, jax.lax.stop_gradient(fake))
+        fooled, _ = judge(jax.lax.stop_gradient(params.discriminator), fake)
+        losses = {
+            "generator": jax.nn.softplus(-fooled).mean(),
+            "discriminator": (jax.nn.softplus(-of_real) + jax.nn.softplus(of_fake)).mean(),
+        }
+        total = losses["generator"] + losses["discriminator"]
+        return total, (Gan(drawing, judging), {"loss": total, **losses})
+
+    gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(params)
+    updates, moments = _ADAM.update(gradients, state.moments)
+    params = optax.tree.add_scale(params, -config.learning_rate, updates)
+    gan = Gan(*({"params": own, **rest} for own, rest in zip(params, statistics, strict=True)))
+    return TrainState(gan, moments), losses
+
+
+def fit(config: AnoganConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Gan:
+    batch_key, generator_key, discriminator_key, latent_key = jax.random.split(key, 4)
+    batch = batches(batch_key, images.good, config, count=config.batch_size)
+    size, channels = config.patch_size, images.good[0].shape[-1]
+
+    def start() -> TrainState:
+        gan = Gan(
+            initial_variables(generator_key, config.generator(channels), (1, config.latent_size)),
+            initial_variables(discriminator_key, config.discriminator, (1, size, size, channels)),
+        )
+        return TrainState(gan, jax.jit(_ADAM.init)(Gan(*(own["params"] for own in gan))))
+
+    def step(state: TrainState, step: int) -> tuple[TrainState, Losses]:
+        return train_step(state, latent_key, batch(step), step, config=config)
+
+    workload = ("anogan", size, config.width, config.batch_size)
+    learning = (config.learning_rate, config.patches, config.rotation)
+    settings = (*workload, config.latent_size, *learning)
+    return loop(Stage("adversarial", settings, config.steps, start, step, workload)).gan

@@ -1,0 +1,28 @@
+"""Inspection: reconstruct overlapping patches, and average their errors."""
+
+import functools
+
+import jax
+
+from anomaly.baselines import maps
+from anomaly.baselines.bottleneck.config import BottleneckConfig
+from anomaly.baselines.bottleneck.distances import as_seen, errors
+from anomaly.layers import Variables
+from data_pipelines.method import Scores
+from data_pipelines.patches import Findings, inspect_in_patches
+
+
+@functools.partial(jax.jit, static_argnames="config")
+def _inspect(config: BottleneckConfig, variables: Variables, patches: jax.Array) -> Findings:
+    patches = as_seen(patches, config.distance)
+    drawn = config.network.bind(variables)(patches)
+    return maps.of_reconstructions(
+        errors(patches, drawn, config.distance), errors(patches, drawn, "ssim"), drawn
+    )
+
+
+def score(config: BottleneckConfig, variables: Variables, image: jax.Array) -> Scores:
+    inspect = functools.partial(_inspect, config, variables)
+    size, stride = config.patch_size, config.stride
+    found = inspect_in_patches(inspect, image, size=size, stride=stride, rim=0)
+    return maps.scores_of(found, size=size, stride=stride)

@@ -1,0 +1,68 @@
+"""Training a bottleneck autoencoder to reconstruct turned patches of good images."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from anomaly.baselines.bottleneck.config import BottleneckConfig
+from anomaly.baselines.bottleneck.distances import as_seen, errors
+from anomaly.baselines.training_patches import batches
+from anomaly.layers import Variables, initial_variables
+from data_pipelines.optimiser import ADAM, descend
+from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+
+# Where the one-cycle schedule is at its peak.
+_PEAK_PROGRESS = 0.1
+_LEAST_DEVIATION = 1 / 255
+
+
+class TrainState(NamedTuple):
+    variables: Variables
+    moments: optax.OptState
+
+
+@functools.partial(jax.jit, static_argnames="config", donate_argnames="state")
+def train_step(
+    state: TrainState, patches: jax.Array, step: int, *, config: BottleneckConfig
+) -> tuple[TrainState, Losses]:
+    patches = as_seen(patches, config.distance)
+
+    def objective(params: Any) -> jax.Array:
+        drawn = config.network.bind(state.variables | {"params": params})(patches)
+        return errors(patches, drawn, config.distance).mean()
+
+    params = state.variables["params"]
+    loss, gradients = jax.value_and_grad(objective)(params)
+    progress = step / config.steps if config.schedule == "one_cycle" else _PEAK_PROGRESS
+    params, moments = descend(
+        params, gradients, state.moments, progress=progress, peak_rate=config.learning_rate
+    )
+    return TrainState(state.variables | {"params": params}, moments), {"loss": loss}
+
+
+@jax.jit
+def _first_state(variables: Variables, patches: jax.Array) -> TrainState:
+    """He's scale, and standardised inputs. Without them, L2 stalls at a flat reconstruction."""
+    params = optax.tree.scale(2**0.5, variables["params"])
+    exposure = {"mean": patches.mean(), "scale": jnp.maximum(patches.std(), _LEAST_DEVIATION)}
+    return TrainState({"params": params, "exposure": exposure}, ADAM.init(params))
+
+
+def fit(config: BottleneckConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Variables:
+    batch_key, init_key = jax.random.split(key)
+    batch = batches(batch_key, images.good, config, count=config.batch_size)
+
+    def start() -> TrainState:
+        patches = as_seen(batch(0), config.distance)
+        return _first_state(initial_variables(init_key, config.network, patches.shape), patches)
+
+    def step(state: TrainState, step: int) -> tuple[TrainState, Losses]:
+        return train_step(state, batch(step), step, config=config)
+
+    workload = ("bottleneck", config.distance, config.patch_size, config.batch_size)
+    learning = (config.learning_rate, config.schedule, config.patches, config.rotation)
+    settings = (*workload, config.latent_size, *learning)
+    return loop(Stage("reconstruction", settings, config.steps, start, step, workload)).variables

@@ -1,0 +1,31 @@
+"""The settings that the four baselines share."""
+
+import dataclasses
+
+from data_pipelines import limits
+from data_pipelines.errors import FlawbenchError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BaselineConfig:
+    """A method that is trained on turned patches, and judged by MVTec's minimum-area rule.
+
+    Attributes:
+        patches: How many different training patches there are.
+        rotation: Each is turned by up to this many degrees, either way.
+        minimum_area: The share of an image that a region must cover under the `paper` protocol.
+    """
+
+    working_size: int
+    patch_size: int
+    stride: int
+    patches: int = 10_000
+    rotation: float = 180.0
+    minimum_area: float = dataclasses.field(default=0.001, metadata={"tables_only": True})
+
+    def __post_init__(self) -> None:
+        limits.require_positive(self, may_be_zero=("rotation",))
+        limits.require_at_most(self, "stride", "patch_size")
+        limits.require_at_most(self, "patch_size", "working_size")
+        if self.minimum_area > 1:
+            raise FlawbenchError(f"minimum_area is a share of the image, not {self.minimum_area}")

@@ -1,0 +1,25 @@
+"""From a baseline's stitched maps to its scores."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+
+from data_pipelines.method import Reconstruction, Scores
+from data_pipelines.patches import Findings, patch_peaks
+
+
+def of_reconstructions(errors: jax.Array, dissimilarities: jax.Array, drawn: jax.Array) -> Findings:
+    """From (n, size, size) maps and the NHWC patches that a network drew."""
+    planes = jnp.stack([errors, dissimilarities.clip(0, 1), *jnp.moveaxis(drawn, -1, 0)], axis=1)
+    return Findings(jnp.isfinite(planes).all(axis=(1, 2, 3)), planes, planes[:, :0])
+
+
+@functools.partial(jax.jit, static_argnames=("size", "stride"))
+def scores_of(found: Findings, *, size: int, stride: int) -> Scores:
+    """From what `of_reconstructions` gives, once it is stitched."""
+    errors, difference, *channels = found.averaged
+    peaks = patch_peaks(errors, size=size, stride=stride)
+    scores: Scores = Scores.of_patches(jnp.where(found.values, peaks, jnp.nan), errors)
+    drawn = jnp.stack(channels, axis=-1).clip(0, 1)
+    return scores._replace(reconstruction=Reconstruction(drawn, difference))

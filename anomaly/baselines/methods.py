@@ -1,0 +1,74 @@
+"""The baselines as methods. At the `full` budget each has its published settings."""
+
+import dataclasses
+
+from anomaly.baselines import cnn_dict
+from anomaly.baselines.anogan import scoring as anogan_scoring
+from anomaly.baselines.anogan import training as anogan_training
+from anomaly.baselines.anogan.config import AnoganConfig
+from anomaly.baselines.bottleneck import scoring as bottleneck_scoring
+from anomaly.baselines.bottleneck import training as bottleneck_training
+from anomaly.baselines.bottleneck.config import BottleneckConfig, Distance
+from data_pipelines.method import Method, PublishedWeights
+
+
+def bottleneck(title: str, distance: Distance) -> Method:
+    full = BottleneckConfig(distance=distance)
+    standard = dataclasses.replace(
+        full,
+        working_size=128,
+        patch_size=64,
+        stride=15,
+        batch_size=8,
+        steps=12_000,
+        learning_rate=1e-3,
+        schedule="one_cycle",
+    )
+    quick = dataclasses.replace(standard, patch_size=32, stride=16, steps=600)
+    budgets = {"quick": quick, "standard": standard, "full": full}
+    return Method(title, {**budgets}, bottleneck_training.fit, bottleneck_scoring.score)
+
+
+ANOGAN = Method(
+    "AnoGAN",
+    {
+        "quick": AnoganConfig(
+            working_size=128,
+            patch_size=32,
+            stride=32,
+            width=8,
+            batch_size=16,
+            steps=600,
+            search_steps=20,
+            search_rate=0.1,
+        ),
+        "standard": AnoganConfig(
+            working_size=128,
+            patch_size=32,
+            stride=32,
+            width=32,
+            batch_size=32,
+            steps=4000,
+            search_steps=100,
+        ),
+        "full": AnoganConfig(),
+    },
+    anogan_training.fit,
+    anogan_scoring.score,
+    restore=lambda saved: anogan_training.Gan(**saved),
+)
+
+CNN_DICT = Method(
+    "CNN Dict",
+    {
+        "quick": cnn_dict.DictionaryConfig(stride=8, patches=2000),
+        "standard": cnn_dict.DictionaryConfig(),
+        "full": cnn_dict.DictionaryConfig(),
+    },
+    cnn_dict.fit,
+    cnn_dict.score,
+    weights=PublishedWeights(
+        "timm/resnet18.tv_in1k",
+        "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+    ),
+)

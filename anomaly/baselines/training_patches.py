@@ -1,0 +1,65 @@
+"""A fixed set of randomly turned training patches, each drawn from its number when it is due."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from anomaly.baselines.config import BaselineConfig
+from data_pipelines.crops import ImagePool, fill_pool, pixels_at
+
+_TAPS = np.arange(-1, 3)[:, None, None]
+
+
+def _catmull_rom(offsets: jax.Array) -> jax.Array:
+    """Bilinear weights would make the training patches blurrier than any that is inspected."""
+    x = jnp.abs(offsets)
+    return jnp.where(x < 1, (1.5 * x - 2.5) * x**2 + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
+
+
+def turned_patch(key: jax.Array, pool: ImagePool, *, size: int, rotation: float) -> jax.Array:
+    """A patch from a random place in a random image, interpolated bicubically.
+
+    It lies within the image, which is mirrored only where it is too small for that.
+    """
+    image_key, angle_key, place_key = jax.random.split(key, 3)
+    image = jax.random.randint(image_key, (), 0, len(pool.offsets))
+    angle = jnp.deg2rad(jax.random.uniform(angle_key, minval=-rotation, maxval=rotation))
+    cosine, sine, last = jnp.cos(angle), jnp.sin(angle), pool.sizes[image] - 1
+    reach = jnp.minimum((size - 1) / 2 * (jnp.abs(cosine) + jnp.abs(sine)), last / 2)
+    # Whole steps, so that a patch that is not turned is not blurred either.
+    centre = reach + jax.random.randint(place_key, (2,), 0, (last - 2 * reach).astype(int) + 1)
+    down, across = jnp.indices((size, size)) - (size - 1) / 2
+    places = centre + jnp.stack([cosine * down - sine * across, sine * down + cosine * across], -1)
+    places = last - jnp.abs(last - jnp.abs(places))
+    rows, columns = (jnp.floor(places[..., axis]) + _TAPS for axis in range(2))
+    weights = _catmull_rom(places[..., 0] - rows)[:, None] * _catmull_rom(places[..., 1] - columns)
+    rows, columns = (
+        x.astype(int).clip(0, end) for x, end in zip((rows, columns), last, strict=True)
+    )
+    neighbours = pixels_at(pool, image, rows[:, None], columns[None])
+    return jnp.sum(weights[..., None] * neighbours, axis=(0, 1)).clip(0, 1)
+
+
+@functools.partial(jax.jit, static_argnames=("count", "size"))
+def _batch(
+    key: jax.Array, pool: ImagePool, step: int, total: int, rotation: float, count: int, size: int
+) -> jax.Array:
+    # Patches come in the same order in every epoch, which is a random one.
+    numbers = (step * count + jnp.arange(count)) % total
+    draw = functools.partial(turned_patch, pool=pool, size=size, rotation=rotation)
+    return jax.vmap(lambda number: draw(jax.random.fold_in(key, number)))(numbers)
+
+
+def batches(
+    key: jax.Array, images: Sequence[np.ndarray], config: BaselineConfig, *, count: int
+) -> Callable[[int], jax.Array]:
+    """Maps a step's number to its (count, size, size, channels) patches."""
+    pool_key, patch_key = jax.random.split(key)
+    # A stage that is already trained needs no images.
+    pool = functools.cache(lambda: fill_pool(pool_key, images))
+    return lambda step: _batch(
+        patch_key, pool(), step, config.patches, config.rotation, count, config.patch_size
+    )

@@ -1,0 +1,93 @@
+"""Whether deep embedded clustering helps, or only the training that comes with it."""
+
+import dataclasses
+
+from benchmarks.declarations import CALIBRATED, Column, Panel, Protocol, Row, Table
+from benchmarks.tables.experiments import short
+
+_CATEGORIES = ("grid", "nanofiber")
+# Table 6's best ratio on grid, as a multiple of the paper's. A test holds it to that table.
+BEST_MULTIPLE = 5
+_SAE, _CONTROL, _DEC = "SAE", "Control", "SAE + DEC"
+_SHORT_CONTROL, _SHORT_DEC = "Short control", "Short DEC"
+
+
+def _full(label: str, control: str, **settings: object) -> Row:
+    return Row("sae_dec", label, lambda _: settings, control=control)
+
+
+def _short(label: str, control: str, **settings: object) -> Row:
+    return dataclasses.replace(short("sae_dec", label, lambda _: settings), control=control)
+
+
+_BEST_RATIO = short(
+    "sae_dec", "Short DEC, our best ratio", lambda c: {"ssim_weight": c.ssim_weight * BEST_MULTIPLE}
+)
+_ROWS = (
+    Row("sae", _SAE),
+    _full(_CONTROL, _SAE, dec_scale=0.0),
+    _full(_DEC, _CONTROL),
+    _full("Scored by the maximum", _DEC, patch_score="maximum"),
+    _full("Scored by the 99th percentile", _DEC, patch_score="percentile"),
+    _short(_SHORT_CONTROL, _SAE, dec_scale=0.0),
+    _short("Short DEC x 1, the mean", _SHORT_CONTROL, dec_scale=1.0),
+    _short(_SHORT_DEC, _SHORT_CONTROL),
+    _short("Short DEC x 256, the literal sum", _SHORT_CONTROL, dec_scale=256.0),
+    dataclasses.replace(_BEST_RATIO, control=_SHORT_CONTROL, only=("grid",)),
+    _short("10 clusters", _SHORT_DEC, clusters=10),
+    _short("80 clusters", _SHORT_DEC, clusters=80),
+)
+_DESIGN = (
+    "Every row starts from its seed's SAE. A control trains it on without the clustering loss, on "
+    "the same crops for as many steps. The short rows, and those of 10 and 80 clusters, have a "
+    "fifth of the budget's second stage. DEC has 40 clusters and the paper's ratio, and a patch "
+    "scores its fourth Otsu threshold, unless a row says otherwise. Our best ratio is Table 6's; "
+    "on nanofiber that is the paper's. Patch AUROC counts the clean patches of defective images "
+    "as good too, since nanofiber has one good test image."
+)
+_PAIRED = (
+    "Each row less its control, on the same images and seeds. These intervals cover the variation "
+    "between seeds as well as between images. One that holds 0 shows no difference."
+)
+
+
+def _with_gains(
+    title: str, caption: str, protocol: Protocol, *columns: Column, also: tuple[Column, ...] = ()
+) -> tuple[Panel, Panel]:
+    gains = tuple(Column(column.heading, f"{column.metric}_gain") for column in columns)
+    return (
+        Panel(title, caption, protocol, (*columns, *also), cites=False),
+        Panel(f"{title}: gains", _PAIRED, protocol, gains, cites=False),
+    )
+
+
+_DECIDED = (
+    Column("good", "good_accuracy"),
+    Column("defect", "defect_accuracy"),
+    Column("IoU", "iou"),
+)
+
+DEC_ABLATION = Table(
+    "dec_ablation",
+    "Ablation: does the clustering help, or only the extra training?",
+    _CATEGORIES,
+    tuple(dataclasses.replace(row, seeds=dict.fromkeys(_CATEGORIES, (0, 1, 2))) for row in _ROWS),
+    (
+        *_with_gains(
+            "Without a threshold",
+            _DESIGN,
+            "",
+            Column("image AUROC", "image_auroc"),
+            Column("patch AUROC", "clean_patch_auroc"),
+            Column("AUPRO", "aupro"),
+            also=(Column("reconstruction error", "reconstruction_error"),),
+        ),
+        *_with_gains(
+            "At the paper's threshold",
+            "Its constants are for the fourth Otsu threshold, so the other scores have no row.",
+            "paper",
+            *_DECIDED,
+        ),
+        *_with_gains("At a calibrated threshold", CALIBRATED, "calibrated", *_DECIDED),
+    ),
+)
