@@ -25,6 +25,8 @@ def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
     """A cell without a metric: how the line's runs were made, or why there are none."""
     cell = Cell(line.dataset, "all", line.row.method, "", "", seeds=line.seeds, budget=plan.budget)
     cell = dataclasses.replace(cell, synthetic=plan.data.synthetic, variant=line.variant)
+    if line.refusal:
+        return dataclasses.replace(cell, note=f"not run: {line.refusal}")
     if not line.jobs and line.dataset in plan.data.loaded:
         return dataclasses.replace(cell, note="too few images: there are none left to test")
     if not line.jobs:

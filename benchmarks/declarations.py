@@ -31,7 +31,8 @@ class Row:
         published_as: The key of a changed row's published figures, if it has any.
         only: The categories that it runs on, unless `--methods` names it. Empty for all.
         skips: Likewise, those that it does not run on.
-        optional: Unless `--methods` names it, weights that can't be had are no failure.
+        optional: Unless `--methods` names it, it reads "not run" where its weights can't be had
+            or the user's settings don't suit it.
         control: The label of the row that its gains are measured against.
     """
 

@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks import examples, minimum_area
 from benchmarks.jobs import Job
 from data_pipelines.category import Sample
-from data_pipelines.images import read_mask, read_pixels
 from data_pipelines.method import Scores, Thresholds
 from data_pipelines.patches import patch_origins
 from inspection import detector, pixel_metrics, regions
@@ -80,7 +79,7 @@ class Run:
 
 def _truth(sample: Sample) -> np.ndarray:
     if sample.mask:
-        return read_mask(sample.mask.path)
+        return sample.mask.marks()
     return np.zeros((sample.image.height, sample.image.width), bool)
 
 
@@ -104,7 +103,7 @@ def _clusters(job: Job, fitted: detector.Detector) -> dict[str, np.ndarray]:
     if not job.method.clusters:
         return {}
     good = [sample for sample in job.category.test if not sample.defective][:_CLUSTERED_IMAGES]
-    images = (fitted.preprocessing(read_pixels(sample.image.path)) for sample in good)
+    images = (fitted.preprocessing(sample.image.pixels()) for sample in good)
     if not good:
         return {}
     found = [job.method.clusters(job.config, fitted.state, jax.device_put(x)) for x in images]
@@ -149,7 +148,7 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
 
     def inspect(sample: Sample) -> tuple[np.ndarray, Scores, dict[str, np.ndarray], float]:
         """The image as the method saw it, its scores, its regions by rule, and the seconds."""
-        pixels = read_pixels(sample.image.path)
+        pixels = sample.image.pixels()
         with Stopwatch() as stopwatch:
             prediction = jax.block_until_ready(fitted.predict(pixels))
             seconds = stopwatch.read().run_seconds

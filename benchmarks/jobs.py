@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 
+from anomaly.baselines.config import BaselineConfig
 from data_pipelines.admission import Admission
 from data_pipelines.category import Category
 from data_pipelines.method import Config, Method, Thresholds
@@ -43,7 +44,7 @@ class Job:
     @property
     def minimum_area(self) -> float | None:
         """For a method that MVTec's rule judges."""
-        return getattr(self.config, "minimum_area", None)
+        return self.config.minimum_area if isinstance(self.config, BaselineConfig) else None
 
     @property
     def preprocessing(self) -> Preprocessing:

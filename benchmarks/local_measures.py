@@ -11,6 +11,8 @@ from inspection.pixel_metrics import AUPRO_LIMIT, area_under_curve
 # About 16 pixels of a 128x128 patch. A patch of a defective image that holds less of the mask
 # counts as neither good nor defective.
 LEAST_DEFECT_SHARE = 0.001
+# Beyond this, neighbouring scores count as equal, which bounds the bootstrap's memory.
+_MOST_LEVELS = 2**13
 
 
 def counted_patches(run: Run, image: int, *, defective: bool) -> np.ndarray:
@@ -55,6 +57,7 @@ def _in_class(scores: np.ndarray, defective: bool) -> list[np.ndarray]:
 def _tally(scores: list[list[np.ndarray]]) -> np.ndarray:
     """From each image's good and defective scores to (images, 1, 2, levels) counts."""
     levels = np.unique(np.concatenate([own for pair in scores for own in pair]))
+    levels = levels[:: -(1 + len(levels) // _MOST_LEVELS)][::-1]
 
     def count(own: np.ndarray) -> np.ndarray:
         return np.bincount(np.searchsorted(levels, own), minlength=len(levels))

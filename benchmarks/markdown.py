@@ -9,6 +9,7 @@ from benchmarks.declarations import Panel
 from benchmarks.figures.drawing import Picture
 from benchmarks.markdown_text import escape
 from benchmarks.plan import Plan
+from benchmarks.published import BASELINES
 from benchmarks.schedule import Outcomes
 
 SIGNATURE = "<!-- Written by flawbench, and replaced by its next run. -->"
@@ -17,6 +18,11 @@ _LEGEND = (
     "Our figures are in bold, followed by any count judged rightly and, in brackets, a 95% "
     "interval over the test images."
 )
+_MINIMUM_AREA = (
+    " The baselines are judged by MVTec's rule instead: a region counts if it covers "
+    "`minimum_area` of the image, by default 0.1%, and the threshold is the lowest that leaves "
+    "none in the held-out good images."
+)
 
 
 def _panel(panel: Panel, entries: Sequence[Entry]) -> Iterator[str]:
@@ -24,7 +30,12 @@ def _panel(panel: Panel, entries: Sequence[Entry]) -> Iterator[str]:
     rates = {e.cell.dataset: e.cell.false_alarm_rate for e in entries if e.cell.false_alarm_rate}
     promised = ", ".join(f"{rate:.1%} for {escape(dataset)}" for dataset, rate in rates.items())
     is_due = bool(rates) and all(column.metric != "promised_fpr" for column in panel.columns)
-    yield panel.caption + f" Promised false-alarm rate: {promised}." * is_due
+    by_area = any(e.cell.protocol == "paper" and e.cell.method in BASELINES for e in entries)
+    yield (
+        panel.caption
+        + _MINIMUM_AREA * by_area
+        + f" Promised false-alarm rate: {promised}." * is_due
+    )
     if panel.layout:
         yield from layouts.pivoted(entries, *panel.layout)
         used = dict.fromkeys(

@@ -26,6 +26,7 @@ class Line:
         variant: The settings that the row changes, as `--set` takes them.
         split: Empty for the category's usual one.
         jobs: One for each seed and fold, or none where the category's data is absent.
+        refusal: Why an optional row can't take the user's settings, and so has no jobs.
     """
 
     dataset: str
@@ -35,6 +36,7 @@ class Line:
     split: str
     seeds: tuple[int, ...]
     jobs: tuple[Job, ...]
+    refusal: str = ""
 
     @property
     def folds(self) -> list[Job]:
@@ -125,7 +127,7 @@ def _line(
     settings: Mapping[str, object],
     seeds: tuple[int, ...],
 ) -> Line:
-    method = METHODS[row.method]
+    method, seeds = METHODS[row.method], seeds or row.seeds.get(dataset, (0,))
     try:
         # A setting that is meant for other methods must not fail on a row that won't run.
         base = _usual_config(
@@ -134,11 +136,13 @@ def _line(
         changed = row.change(base) if row.change else {}
         config = with_settings(base, changed)
     except FlawbenchError as error:
-        raise FlawbenchError(f"for {row.method}, {error}") from None
+        refusal = f"for {row.method}, {error}"
+        if row.optional:
+            return Line(dataset, row, method.budgets[budget], "", split, seeds, (), refusal)
+        raise FlawbenchError(refusal) from None
     variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
     paper = paper_threshold(dataset, row.method, config)
     constant = method.fixed_thresholds if paper is None else Thresholds(paper, paper)
-    seeds = seeds or row.seeds.get(dataset, (0,))
     name = ", ".join(filter(None, (dataset, method.title, variant, split)))
     folds = _folds(data.loaded[dataset], split) if dataset in data.loaded else ()
     labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 _TAIL = 0.025
 _RESAMPLES = 500
+_ROUNDING = 1e-20
 
 
 class Estimate(NamedTuple):
@@ -23,7 +24,7 @@ class Estimate(NamedTuple):
     right: float | None = None
     """The mean count behind a rate, where that is not its value times `n`."""
     resamples: np.ndarray | None = None
-    """A bootstrap's values, as means over the seeds. The same images give the same resamples."""
+    """(seeds, resamples): a bootstrap's values. The same images give the same resamples."""
 
     @property
     def value(self) -> float:
@@ -79,9 +80,8 @@ def _bootstrap(statistic: Callable[[np.ndarray], np.ndarray], groups: np.ndarray
     by_seed = tuple(values[:, 0].tolist())
     if np.unique_counts(groups).counts.min() == 1:
         return Estimate(by_seed, len(groups), None, None)
-    resamples = values[:, 1:].mean(axis=0)
-    low, high = np.nanquantile(resamples, [_TAIL, 1 - _TAIL])
-    return Estimate(by_seed, len(groups), float(low), float(high), resamples=resamples)
+    low, high = np.nanquantile(values[:, 1:].mean(axis=0), [_TAIL, 1 - _TAIL])
+    return Estimate(by_seed, len(groups), float(low), float(high), resamples=values[:, 1:])
 
 
 def resampled(
@@ -101,24 +101,28 @@ def resampled(
 
 
 def paired_difference(first: Estimate, second: Estimate) -> Estimate:
-    """First minus second, for two bootstrap estimates on the same images and seeds.
+    """First minus second, for two bootstrap estimates of a fraction on the same images and seeds.
 
     Two trainings differ by chance too. So this interval adds the variance between the seeds to
-    that between the images, with Welch and Satterthwaite's degrees of freedom.
+    that between the images, with Welch and Satterthwaite's degrees of freedom. Where nothing
+    varies, there is none.
     """
     by_seed = np.subtract(first.by_seed, second.by_seed)
     estimate = Estimate(tuple(by_seed.tolist()), first.n, None, None)
     if first.resamples is None or second.resamples is None:
         return estimate
-    parts = [(np.nanvar(first.resamples - second.resamples), first.n - 1)]
-    if len(by_seed) > 1:
-        parts.append((by_seed.var(ddof=1) / len(by_seed), len(by_seed) - 1))
-    variances, degrees = np.transpose(parts)
-    margin = 0.0
-    if total := variances.sum():
-        freedom = 1 / ((variances / total) ** 2 / degrees).sum()
-        margin = float(stats.t.ppf(1 - _TAIL, freedom) * np.sqrt(total))
-    return estimate._replace(low=estimate.value - margin, high=estimate.value + margin)
+    resamples, seeds = first.resamples - second.resamples, len(by_seed)
+    of_images, of_seeds, shared = np.nanvar(resamples.mean(axis=0)), 0.0, 0.0
+    if seeds > 1:
+        of_seeds = by_seed.var(ddof=1) / seeds
+        # Noise of one image at one seed shows in both variances, and must count once.
+        shared = np.nanvar(resamples - resamples.mean(axis=0), axis=1).mean() / (seeds - 1)
+    if (total := of_images + max(0, of_seeds - shared)) < _ROUNDING:
+        return estimate
+    freedom = total**2 / (of_images**2 / (first.n - 1) + of_seeds**2 / max(1, seeds - 1))
+    margin = float(stats.t.ppf(1 - _TAIL, freedom) * np.sqrt(total))
+    low, high = max(-1.0, estimate.value - margin), min(1.0, estimate.value + margin)
+    return estimate._replace(low=low, high=high)
 
 
 def auroc(scores: np.ndarray, defective: np.ndarray) -> Estimate:

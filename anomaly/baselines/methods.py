@@ -24,33 +24,19 @@ def bottleneck(title: str, distance: Distance) -> Method:
         learning_rate=1e-3,
         schedule="one_cycle",
     )
-    quick = dataclasses.replace(standard, patch_size=32, stride=16, steps=600)
+    quick = dataclasses.replace(standard, stride=30, steps=1500)
     budgets = {"quick": quick, "standard": standard, "full": full}
     return Method(title, {**budgets}, bottleneck_training.fit, bottleneck_scoring.score)
 
 
+_SMALL_GAN = AnoganConfig(
+    working_size=128, patch_size=32, stride=32, width=32, batch_size=32, search_steps=100
+)
 ANOGAN = Method(
     "AnoGAN",
     {
-        "quick": AnoganConfig(
-            working_size=128,
-            patch_size=32,
-            stride=32,
-            width=8,
-            batch_size=16,
-            steps=600,
-            search_steps=20,
-            search_rate=0.1,
-        ),
-        "standard": AnoganConfig(
-            working_size=128,
-            patch_size=32,
-            stride=32,
-            width=32,
-            batch_size=32,
-            steps=4000,
-            search_steps=100,
-        ),
+        "quick": dataclasses.replace(_SMALL_GAN, steps=1000, search_steps=20, search_rate=0.1),
+        "standard": _SMALL_GAN,
         "full": AnoganConfig(),
     },
     anogan_training.fit,

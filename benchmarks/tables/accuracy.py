@@ -73,11 +73,6 @@ IMAGE_TABLES = _for_each_category(
     11, "accuracy on whole images", _IMAGE_PANELS, "image_roc", "training"
 )
 
-_MINIMUM_AREA = (
-    "The four baselines follow MVTec's rule: a region counts if it covers `minimum_area` of the "
-    "image, by default 0.1%, and the threshold is the lowest that leaves none in the held-out good "
-    "images."
-)
 TABLE_14 = Table(
     "mvtec_table14",
     "Table 14: accuracy on good and defective images",
@@ -85,7 +80,7 @@ TABLE_14 = Table(
     COMPARED_ROWS,
     (
         *_at_both_thresholds(
-            (Column("good", "good_accuracy"), Column("defect", "defect_accuracy")), _MINIMUM_AREA
+            (Column("good", "good_accuracy"), Column("defect", "defect_accuracy"))
         ),
         Panel(
             "Without a threshold",
@@ -109,8 +104,7 @@ TABLE_15 = Table(
             (Column("IoU", "iou"), Column("overlap", "overlap")),
             "IoU is the mean over the defective images, in which a missed image counts as 0. "
             "Overlap is the mean share of a true region that was found, and ignores false area. "
-            "The paper defines IoU, but the baselines that it quotes are overlaps. "
-            f"{_MINIMUM_AREA}",
+            "The paper defines IoU, but the baselines that it quotes are overlaps.",
         ),
         Panel(
             "Without a threshold",

@@ -41,13 +41,15 @@ _DESIGN = (
     "Every row starts from its seed's SAE. A control trains it on without the clustering loss, on "
     "the same crops for as many steps. The short rows, and those of 10 and 80 clusters, have a "
     "fifth of the budget's second stage. DEC has 40 clusters and the paper's ratio, and a patch "
-    "scores its fourth Otsu threshold, unless a row says otherwise. Our best ratio is Table 6's; "
-    "on nanofiber that is the paper's. Patch AUROC counts the clean patches of defective images "
-    "as good too, since nanofiber has one good test image."
+    "scores its fourth Otsu threshold, unless a row says otherwise. Our best ratio is Table 6's, "
+    "chosen on the even files. On nanofiber it is the paper's, and on grid it gives the same model "
+    "as the mean does at the paper's. Patch AUROC counts the clean patches of defective images as "
+    "good too, since nanofiber has one good test image."
 )
 _PAIRED = (
-    "Each row less its control, on the same images and seeds. These intervals cover the variation "
-    "between seeds as well as between images. One that holds 0 shows no difference."
+    "Each row less its control, on the same images and seeds. With several seeds, these intervals "
+    "cover the variation between them too. One that holds 0 does not establish a difference, and "
+    "there is none where nothing varies."
 )
 
 

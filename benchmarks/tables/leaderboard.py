@@ -17,7 +17,10 @@ LEADERBOARD = Table(
     "leaderboard",
     "Leaderboard: methods that learn from good images",
     ("grid",),
-    (*map(Row, _EVERYWHERE), *(Row(name, only=("grid", "demo_mesh")) for name in _OTHERS)),
+    (
+        *map(Row, _EVERYWHERE),
+        *(Row(name, only=("grid", "demo_mesh"), optional=True) for name in _OTHERS),
+    ),
     (
         Panel(
             "Accuracy and cost",

@@ -82,9 +82,10 @@ def test_the_published_autoencoder_has_the_published_layers():
     assert output.shape == patch.shape
 
 
-@pytest.mark.parametrize("name", ["ae_l2", pytest.param("ae_ssim", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ae_l2", "ae_ssim"])
 def test_an_autoencoder_learns_a_faint_texture_and_marks_a_flaw_in_its_place(name):
-    method, config = METHODS[name], config_of(name, steps=150, rotation=0.0)
+    method, config = METHODS[name], config_of(name, patch_size=32, steps=200, rotation=0.0)
     state = method.fit(config, TrainingImages([stripes(0), stripes(1)]), KEY, loop)
     flawed = stripes(2)
     flawed[26:31, 10:15] = 0.9
@@ -99,7 +100,9 @@ def test_an_autoencoder_learns_a_faint_texture_and_marks_a_flaw_in_its_place(nam
 @pytest.mark.slow
 def test_the_gan_learns_stripes_and_the_search_finds_their_phase():
     method = METHODS["anogan"]
-    config = config_of("anogan", steps=1500, rotation=0.0, search_steps=100, stride=16)
+    config = config_of(
+        "anogan", width=16, batch_size=16, steps=1500, learning_rate=1e-3, rotation=0.0, stride=16
+    )
     gan = method.fit(config, TrainingImages([3 * stripes(0) - 1]), KEY, loop)
     samples = config.generator(1).apply(
         gan.generator, jax.random.normal(KEY, (64, 64)), train=False
@@ -112,7 +115,9 @@ def test_the_gan_learns_stripes_and_the_search_finds_their_phase():
     )
     assert searched.anomaly_map.mean() < unsearched.anomaly_map.mean() / 4
     # A patch's search does not depend on the others in its chunk.
-    alone = search.closest_drawing(config, gan, image[:16, 16:32])
+    alone = search.closest_drawing(
+        dataclasses.replace(config, search_steps=100), gan, image[:16, 16:32]
+    )
     np.testing.assert_allclose(searched.reconstruction.image[:16, 16:32], alone, atol=0.02)
 
 

@@ -13,6 +13,7 @@ from skimage import morphology
 from benchmarks import flags, minimum_area, published
 from benchmarks.plan import make_plans
 from benchmarks.tables.accuracy import TABLE_14
+from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import PublishedWeights
 from inspection.registry import METHODS
 
@@ -97,6 +98,17 @@ def test_offline_the_main_job_leaves_out_only_the_pretrained_row(
         ("cnn_dict", "not run:")
     ]
     assert benchmarks("mvtec_table14 --data_dir data --methods sae,cnn_dict") == 1
+
+
+def test_a_setting_that_suits_only_the_papers_models_leaves_the_baselines_out(write_category):
+    def refusals(*more):
+        request = flags.parse(["--data_dir=grid", "--set=stride=40", *more], [TABLE_14.id])
+        return {x.row.method for x in make_plans([TABLE_14], request)[0].lines if x.refusal}
+
+    write_category(Path("grid"))
+    assert refusals() == {"anogan", "cnn_dict"}
+    with pytest.raises(FlawbenchError, match="for anogan, stride"):
+        refusals("--methods=anogan")
 
 
 def test_nanofiber_gets_baselines_only_on_request(write_nanotwice):

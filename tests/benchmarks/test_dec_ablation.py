@@ -39,8 +39,9 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     found = cells["defect_accuracy_gain"]
     assert (found["seed_values"], found["control"]) == ("0.5 0.5", "sae_dec dec_scale=0.0")
     # Two of four images change: a deviation of 0.25, and Student's t with 3 degrees of freedom.
-    assert float(found["high"]) - 0.5 == pytest.approx(3.18 * 0.25, rel=0.1)
-    assert [cells["image_auroc_gain"][key] for key in ("value", "low", "high")] == ["0"] * 3
+    assert 0.5 - float(found["low"]) == pytest.approx(3.18 * 0.25, rel=0.1)
+    assert found["high"] == "1"
+    assert [cells["image_auroc_gain"][key] for key in ("value", "low", "high")] == ["0", "", ""]
     # The clean patch at 75 beats two of the four defective ones. There are eight clean ones.
     assert float(cells["clean_patch_auroc"]["value"]) == pytest.approx(1 - 2 / 32)
     assert not rows(CSV, variant="patch_score=maximum", protocol="paper")

@@ -107,7 +107,7 @@ def test_a_paired_difference_is_the_paired_t_interval_over_images_or_over_seeds(
     generator = np.random.default_rng(0)
     difficulty = generator.normal(0, 10, (1, 200))
     for shape, tolerance in (((1, 200), 0.1), ((3, 1), 1e-6)):
-        gains = generator.normal(1, 1, shape)
+        gains = generator.normal(0.1, 0.1, shape)
         first, second = difficulty + gains, difficulty + 0 * gains
         found = metrics.paired_difference(resampled_mean(first), resampled_mean(second))
         low, high = stats.ttest_1samp(gains.ravel(), 0).confidence_interval()
@@ -115,10 +115,11 @@ def test_a_paired_difference_is_the_paired_t_interval_over_images_or_over_seeds(
         assert found.high - found.low == pytest.approx(high - low, rel=tolerance)
 
 
-def test_paired_intervals_rarely_mistake_the_luck_of_a_seed_for_a_gain():
+@pytest.mark.parametrize("luck", [0, 0.02, 0.1])
+def test_paired_intervals_hold_a_true_gain_of_nothing_about_19_times_in_20(luck):
     generator, mistakes = np.random.default_rng(0), 0
-    for _ in range(200):
-        first, second = generator.normal(0, 1, (2, 1, 30)) + generator.normal(0, 0.4, (2, 3, 1))
+    for _ in range(300):
+        first, second = generator.normal(0, 0.1, (2, 3, 30)) + generator.normal(0, luck, (2, 3, 1))
         found = metrics.paired_difference(resampled_mean(first), resampled_mean(second))
         mistakes += not found.low <= 0 <= found.high
-    assert 2 <= mistakes <= 20
+    assert 5 <= mistakes <= 27
