@@ -30,7 +30,13 @@ def bottleneck(title: str, distance: Distance) -> Method:
 
 
 _SMALL_GAN = AnoganConfig(
-    working_size=128, patch_size=32, stride=32, width=32, batch_size=32, search_steps=100
+    working_size=128,
+    patch_size=32,
+    stride=32,
+    width=32,
+    batch_size=32,
+    steps=4000,
+    search_steps=100,
 )
 ANOGAN = Method(
     "AnoGAN",

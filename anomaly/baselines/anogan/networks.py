@@ -27,9 +27,12 @@ class Generator(nn.Module):
     @nn.compact
     def __call__(self, latents: jax.Array, *, train: bool) -> jax.Array:
         *finer, coarsest = _widths(self.size, self.width)
-        x = nn.Dense(SEED_SIDE**2 * coarsest)(latents).reshape(-1, SEED_SIDE, SEED_SIDE, coarsest)
-        for features in reversed([self.channels, *finer]):
-            x = Convolution(features, "double")(nn.relu(_normalise(x, train=train)))
+        # Normalised before it becomes a map, so that each position must vary with the vector.
+        x = _normalise(nn.Dense(SEED_SIDE**2 * coarsest)(latents), train=train)
+        x = nn.relu(x).reshape(-1, SEED_SIDE, SEED_SIDE, coarsest)
+        for features in reversed(finer):
+            x = nn.relu(_normalise(Convolution(features, "double")(x), train=train))
+        x = Convolution(self.channels, "double")(x)
         return (nn.tanh(x) + 1) / 2
 
 

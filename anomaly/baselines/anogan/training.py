@@ -13,6 +13,9 @@ from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
 
 # DCGAN's lower momentum.
 _ADAM = optax.scale_by_adam(b1=0.5)
+_INITIAL_DEVIATION = 0.02
+# Noise on its input and a soft target hold the discriminator back, which would otherwise win.
+_NOISE, _REAL_TARGET = 0.05, 0.9
 
 
 class Gan(NamedTuple):
@@ -30,7 +33,9 @@ def train_step(
     state: TrainState, key: jax.Array, real: jax.Array, step: int, *, config: AnoganConfig
 ) -> tuple[TrainState, Losses]:
     """Both networks take their step at once, so that they share one pass forwards."""
-    latents = jax.random.normal(jax.random.fold_in(key, step), (len(real), config.latent_size))
+    latent_key, noise_key = jax.random.split(jax.random.fold_in(key, step))
+    latents = jax.random.normal(latent_key, (len(real), config.latent_size))
+    noise = _NOISE * jax.random.normal(noise_key, real.shape)
     params = Gan(*(variables["params"] for variables in state.gan))
 
     def draw(own: Any) -> tuple[jax.Array, Any]:
@@ -39,7 +44,10 @@ def train_step(
 
     def judge(own: Any, patches: jax.Array) -> tuple[jax.Array, Any]:
         (logits, _), statistics = config.discriminator.apply(
-            state.gan.discriminator | {"params": own}, patches, train=True, mutable="batch_stats"
+            state.gan.discriminator | {"params": own},
+            patches + noise,
+            train=True,
+            mutable="batch_stats",
         )
         return logits, statistics
 
@@ -50,7 +58,9 @@ def train_step(
         fooled, _ = judge(jax.lax.stop_gradient(params.discriminator), fake)
         losses = {
             "generator": jax.nn.softplus(-fooled).mean(),
-            "discriminator": (jax.nn.softplus(-of_real) + jax.nn.softplus(of_fake)).mean(),
+            "discriminator": (
+                optax.sigmoid_binary_cross_entropy(of_real, _REAL_TARGET) + jax.nn.softplus(of_fake)
+            ).mean(),
         }
         total = losses["generator"] + losses["discriminator"]
         return total, (Gan(drawing, judging), {"loss": total, **losses})
@@ -60,6 +70,15 @@ def train_step(
     params = optax.tree.add_scale(params, -config.learning_rate, updates)
     gan = Gan(*({"params": own, **rest} for own, rest in zip(params, statistics, strict=True)))
     return TrainState(gan, moments), losses
+
+
+@jax.jit
+def _first_state(gan: Gan) -> TrainState:
+    def rescale(path: tuple[jax.tree_util.DictKey, ...], leaf: jax.Array) -> jax.Array:
+        return _INITIAL_DEVIATION * leaf / leaf.std() if path[-1].key == "kernel" else leaf
+
+    gan = jax.tree.map_with_path(rescale, gan)
+    return TrainState(gan, _ADAM.init(Gan(*(variables["params"] for variables in gan))))
 
 
 def fit(config: AnoganConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Gan:
@@ -72,7 +91,7 @@ def fit(config: AnoganConfig, images: TrainingImages, key: jax.Array, loop: Loop
             initial_variables(generator_key, config.generator(channels), (1, config.latent_size)),
             initial_variables(discriminator_key, config.discriminator, (1, size, size, channels)),
         )
-        return TrainState(gan, jax.jit(_ADAM.init)(Gan(*(own["params"] for own in gan))))
+        return _first_state(gan)
 
     def step(state: TrainState, step: int) -> tuple[TrainState, Losses]:
         return train_step(state, latent_key, batch(step), step, config=config)
