@@ -8,39 +8,38 @@ from benchmarks.tables.experiments import short
 _CATEGORIES = ("grid", "nanofiber")
 # Table 6's best ratio on grid, as a multiple of the paper's. A test holds it to that table.
 BEST_MULTIPLE = 5
-_SAE, _CONTROL, _DEC = "SAE", "Control", "SAE + DEC"
-_SHORT_CONTROL, _SHORT_DEC = "Short control", "Short DEC"
-
-
-def _full(label: str, control: str, **settings: object) -> Row:
-    return Row("sae_dec", label, lambda _: settings, control=control)
+_SAE, _CONTROL, _DEC, _LONG_CONTROL = "SAE", "Control", "DEC", "Long control"
 
 
 def _short(label: str, control: str, **settings: object) -> Row:
     return dataclasses.replace(short("sae_dec", label, lambda _: settings), control=control)
 
 
+def _long(label: str, control: str, **settings: object) -> Row:
+    return Row("sae_dec", label, lambda _: settings, control=control, only=("grid",))
+
+
 _BEST_RATIO = short(
-    "sae_dec", "Short DEC, our best ratio", lambda c: {"ssim_weight": c.ssim_weight * BEST_MULTIPLE}
+    "sae_dec", "DEC, our best ratio", lambda c: {"ssim_weight": c.ssim_weight * BEST_MULTIPLE}
 )
 _ROWS = (
     Row("sae", _SAE),
-    _full(_CONTROL, _SAE, dec_scale=0.0),
-    _full(_DEC, _CONTROL),
-    _full("Scored by the maximum", _DEC, patch_score="maximum"),
-    _full("Scored by the 99th percentile", _DEC, patch_score="percentile"),
-    _short(_SHORT_CONTROL, _SAE, dec_scale=0.0),
-    _short("Short DEC x 1, the mean", _SHORT_CONTROL, dec_scale=1.0),
-    _short(_SHORT_DEC, _SHORT_CONTROL),
-    _short("Short DEC x 256, the literal sum", _SHORT_CONTROL, dec_scale=256.0),
-    dataclasses.replace(_BEST_RATIO, control=_SHORT_CONTROL, only=("grid",)),
-    _short("10 clusters", _SHORT_DEC, clusters=10),
-    _short("80 clusters", _SHORT_DEC, clusters=80),
+    _short(_CONTROL, _SAE, dec_scale=0.0),
+    _short(_DEC, _CONTROL),
+    _short("DEC x 1, the mean", _CONTROL, dec_scale=1.0),
+    _short("DEC x 256, the literal sum", _CONTROL, dec_scale=256.0),
+    dataclasses.replace(_BEST_RATIO, control=_CONTROL, only=("grid",)),
+    _short("10 clusters", _DEC, clusters=10),
+    _short("80 clusters", _DEC, clusters=80),
+    _short("Scored by the maximum", _DEC, patch_score="maximum"),
+    _short("Scored by the 99th percentile", _DEC, patch_score="percentile"),
+    _long(_LONG_CONTROL, _SAE, dec_scale=0.0),
+    _long("Long DEC, as in Table 14", _LONG_CONTROL),
 )
 _DESIGN = (
     "Every row starts from its seed's SAE. A control trains it on without the clustering loss, on "
-    "the same crops for as many steps. The short rows, and those of 10 and 80 clusters, have a "
-    "fifth of the budget's second stage. DEC has 40 clusters and the paper's ratio, and a patch "
+    "the same crops for as many steps. The long rows have the budget's whole second stage, and the "
+    "others a fifth of it. DEC has 40 clusters and the paper's ratio, and a patch "
     "scores its fourth Otsu threshold, unless a row says otherwise. Our best ratio is Table 6's, "
     "chosen on the even files. On nanofiber it is the paper's, and on grid it gives the same model "
     "as the mean does at the paper's. Patch AUROC counts the clean patches of defective images as "

@@ -9,6 +9,7 @@ from benchmarks.tables.clustering import BEST_MULTIPLE, DEC_ABLATION
 from inspection.registry import METHODS
 
 CSV = Path("results/dec_ablation.csv")
+BY_MAXIMUM = "dec_steps=500 patch_score=maximum"
 
 
 def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, monkeypatch):
@@ -31,7 +32,7 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     for n, levels in enumerate([(70, 0), (71, 0), (90, 0), (99, 75)]):
         write_image(root / f"test/cut/{n}.png", picture(*levels))
         write_image(root / f"ground_truth/cut/{n}_mask.png", picture(255))
-    table = dataclasses.replace(DEC_ABLATION, rows=DEC_ABLATION.rows[1:4])
+    table = dataclasses.replace(DEC_ABLATION, rows=(DEC_ABLATION.rows[8], *DEC_ABLATION.rows[-2:]))
     arguments = "--data_dir data --categories grid --seeds 0,1 --output_dir results"
     assert harness.main([table], arguments.split()) == 0
 
@@ -44,9 +45,10 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     assert [cells["image_auroc_gain"][key] for key in ("value", "low", "high")] == ["0", "", ""]
     # The clean patch at 75 beats two of the four defective ones. There are eight clean ones.
     assert float(cells["clean_patch_auroc"]["value"]) == pytest.approx(1 - 2 / 32)
-    assert not rows(CSV, variant="patch_score=maximum", protocol="paper")
+    assert not rows(CSV, variant=BY_MAXIMUM, protocol="paper")
+    assert rows(CSV, variant=BY_MAXIMUM, metric="image_auroc")
     assert not any(cell["control"] for cell in rows(CSV, variant="dec_scale=0.0"))
-    assert "SAE + DEC, against Control" in CSV.with_suffix(".md").read_text()
+    assert "Long DEC, as in Table 14, against Long control" in CSV.with_suffix(".md").read_text()
 
 
 def test_our_best_ratio_is_that_of_the_committed_table_6(rows):
