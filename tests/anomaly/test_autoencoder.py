@@ -121,7 +121,10 @@ def test_other_rules_score_the_same_pixels_as_otsus(rule, percentile):
     assert found.values[-1] == found.maximised.max() == pytest.approx(expected, rel=1e-5)
 
 
-@pytest.mark.parametrize(("architecture", "loss"), [("simple", "ssim"), ("inception", "mse")])
+@pytest.mark.parametrize(
+    ("architecture", "loss"),
+    [("simple", "ssim"), pytest.param("inception", "mse", marks=pytest.mark.slow)],
+)
 def test_a_step_reports_the_chosen_loss_and_trains_every_layer(architecture, loss):
     network = AutoencoderConfig(architecture).network(1)
     crops = np.stack([image[:32, :32] for image in IMAGES[:4]])
@@ -156,10 +159,11 @@ def stage_settings(config):
 def test_each_training_setting_is_in_its_stages_cache_key(name):
     base = ClusteredConfig("simple")
     others = {"architecture": "inception", "loss": "mse", "augmentation": "flips", "smoothing": 1}
+    others["patch_score"] = "maximum"
     other = others.get(name) or getattr(base, name) * 2
     before, after = stage_settings(base), stage_settings(dataclasses.replace(base, **{name: other}))
     # The shell keys on the scale that `working_size` gives; the others only affect scoring.
-    trains = name not in ("working_size", "patch_size", "stride", "rim", "smoothing")
+    trains = name not in ("working_size", "patch_size", "stride", "rim", "smoothing", "patch_score")
     in_first_stage = hasattr(AutoencoderConfig("simple"), name)
     assert (before != after) == trains
     assert (before[0] != after[0]) == (trains and in_first_stage)

@@ -142,6 +142,7 @@ def test_the_best_ratio_is_chosen_on_the_even_files(carpet, benchmarks, rows, mo
     ]
 
 
+@pytest.mark.slow
 def test_one_command_makes_every_table_from_shared_runs(
     write_category, write_nanotwice, rows, fits
 ):
@@ -155,8 +156,8 @@ def test_one_command_makes_every_table_from_shared_runs(
     )
     # Five methods, two MSE models and six ratios on each; six further seeds and 14 experiments.
     # The leaderboard adds its two pretrained methods on each, and grid has the four baselines.
-    # Of the ablation's 12 rows on grid and 11 on nanofiber, 9 and 3 are among those.
-    assert len(fits) == 2 * (5 + 2 + 6 + 2) + 6 + 14 + 4 + (12 - 9) + (11 - 3)
+    # Of the ablation's 12 rows on grid and 9 on nanofiber, 9 and 2 are among those.
+    assert len(fits) == 2 * (5 + 2 + 6 + 2) + 6 + 14 + 4 + (12 - 9) + (9 - 2)
     index = (RESULTS / "README.md").read_text()
     assert re.findall(r"\((\w+)\.md\)", index) == [table.id for table in TABLES]
     assert index.count(": not run") == 3 + 7 + 1

@@ -12,6 +12,7 @@ from inspection.registry import DEFAULT_METHOD, METHODS
 COMMITTED = Path(__file__).parents[2] / "results"
 
 
+@pytest.mark.slow
 def test_the_leaderboard_has_every_method_on_grid_and_three_on_every_set(
     benchmarks, write_category, write_kolektor, rows, fits
 ):
