@@ -48,7 +48,7 @@ _DESIGN = (
 _PAIRED = (
     "Each row less its control, on the same images and seeds. With several seeds, these intervals "
     "cover the variation between them too. One that holds 0 does not establish a difference, and "
-    "there is none where nothing varies."
+    "there is none where nothing varies. In a percentage, a gain of 0.010 is one point."
 )
 
 

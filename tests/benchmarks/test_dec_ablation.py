@@ -32,7 +32,7 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     for n, levels in enumerate([(70, 0), (71, 0), (90, 0), (99, 75)]):
         write_image(root / f"test/cut/{n}.png", picture(*levels))
         write_image(root / f"ground_truth/cut/{n}_mask.png", picture(255))
-    table = dataclasses.replace(DEC_ABLATION, rows=(DEC_ABLATION.rows[8], *DEC_ABLATION.rows[-2:]))
+    table = dataclasses.replace(DEC_ABLATION, rows=(*DEC_ABLATION.rows[-2:], DEC_ABLATION.rows[8]))
     arguments = "--data_dir data --categories grid --seeds 0,1 --output_dir results"
     assert harness.main([table], arguments.split()) == 0
 
@@ -48,7 +48,9 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     assert not rows(CSV, variant=BY_MAXIMUM, protocol="paper")
     assert rows(CSV, variant=BY_MAXIMUM, metric="image_auroc")
     assert not any(cell["control"] for cell in rows(CSV, variant="dec_scale=0.0"))
-    assert "Long DEC, as in Table 14, against Long control" in CSV.with_suffix(".md").read_text()
+    page = CSV.with_suffix(".md").read_text()
+    assert "Long DEC, as in Table 14, against Long control" in page
+    assert "ours is 5 times the mean KL divergence" in page  # Not the first row's 0.
 
 
 def test_our_best_ratio_is_that_of_the_committed_table_6(rows):
