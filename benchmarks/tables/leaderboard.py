@@ -47,7 +47,8 @@ LEADERBOARD = Table(
         Panel(
             "The choice of the default",
             "Image AUROC on the even-numbered test files. `flawbench fit` defaults to the method "
-            "with the best mean, which is in the row `total`.",
+            "with the best mean over all the sets. Where several are run, the row `total` has "
+            "their mean.",
             "",
             (Column("image AUROC", "image_auroc", total=True),),
             subset="even",
