@@ -53,7 +53,7 @@ def _describe_data(category: Category, *, synthetic: bool) -> str:
 
 
 def _clustering_scale(plan: Plan) -> Iterator[str]:
-    configs = (x.config for x in plan.lines if x.jobs and "dec_scale=" not in x.variant)
+    configs = (line.usual for line in plan.lines if line.jobs)
     if first := next((config for config in configs if isinstance(config, ClusteredConfig)), None):
         yield (
             "The paper leaves the scale of its clustering loss open. Unless a row says otherwise, "

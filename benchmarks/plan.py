@@ -23,6 +23,7 @@ class Line:
     """A row on one category.
 
     Attributes:
+        usual: The config before the row's own changes.
         variant: The settings that the row changes, as `--set` takes them.
         split: Empty for the category's usual one.
         jobs: One for each seed and fold, or none where the category's data is absent.
@@ -31,6 +32,7 @@ class Line:
 
     dataset: str
     row: Row
+    usual: Config
     config: Config
     variant: str
     split: str
@@ -138,7 +140,8 @@ def _line(
     except FlawbenchError as error:
         refusal = f"for {row.method}, {error}"
         if row.optional:
-            return Line(dataset, row, method.budgets[budget], "", split, seeds, (), refusal)
+            default = method.budgets[budget]
+            return Line(dataset, row, default, default, "", split, seeds, (), refusal)
         raise FlawbenchError(refusal) from None
     variant = " ".join(f"{k}={v}" for k, v in changed.items() if v != getattr(base, k))
     paper = paper_threshold(dataset, row.method, config)
@@ -151,7 +154,7 @@ def _line(
         for seed in seeds
         for label, fold in zip(labels, folds, strict=True)
     )
-    return Line(dataset, row, config, variant, split, seeds, jobs)
+    return Line(dataset, row, base, config, variant, split, seeds, jobs)
 
 
 def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, object]) -> Plan:
