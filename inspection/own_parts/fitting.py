@@ -27,6 +27,7 @@ from inspection.own_parts import accounts, inputs, promise, screening
 from inspection.own_parts.model import Model
 from inspection.own_parts.promise import MOST_SCORED
 from inspection.own_parts.record import Record
+from inspection.own_parts.system_errors import system_errors_as_ours
 from inspection.preparation import Prepared, prepare
 from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
 from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
@@ -73,6 +74,7 @@ def _good_scores(prepared: Prepared, fitted: Detector) -> dict[Path, float]:
     return scores | {path: good.score for path, good in more.items()}
 
 
+@system_errors_as_ours()
 def fit(
     good: Images,
     defective: Images | None = None,

@@ -10,6 +10,7 @@ from inspection.own_parts import assessment, exporting, promise, results, saving
 from inspection.own_parts.recalibration import recalibrate
 from inspection.own_parts.record import Record
 from inspection.own_parts.results import Result
+from inspection.own_parts.system_errors import system_errors_as_ours
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Model:
         rate = promise.in_words(self.record.calibration, len(self.record.detector.held_out))
         return "\n".join([*self.record.notes, rate])
 
+    @system_errors_as_ours()
     def predict_each(self, images: Images) -> Iterator[Result]:
         """One result at a time, so that memory does not grow with the number of images."""
         sources = gather(images, repeats=True).images
@@ -50,6 +52,7 @@ class Model:
         """A result for each image, in order. One that can't be judged has the verdict `error`."""
         return list(self.predict_each(images))
 
+    @system_errors_as_ours()
     def evaluate(
         self, good: Images, defective: Images, masks: Images | None = None
     ) -> dict[str, Any]:
@@ -60,15 +63,18 @@ class Model:
                 measuring.add(index, result)
             return measuring.metrics()
 
+    @system_errors_as_ours()
     def calibrate(
         self, good: Images | None = None, *, false_alarm_rate: float | None = None
     ) -> "Model":
         """A copy with a new threshold. Nothing is fitted again."""
         return Model(recalibrate(self.record, good, false_alarm_rate))
 
+    @system_errors_as_ours()
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         saving.save(self.record, user_path(path), overwrite=overwrite)
 
+    @system_errors_as_ours()
     def export(
         self, size: tuple[int, int], path: str | os.PathLike[str], *, overwrite: bool = False
     ) -> None:
@@ -76,5 +82,6 @@ class Model:
         exporting.export(self.record, size, user_path(path), overwrite=overwrite)
 
 
+@system_errors_as_ours()
 def load(path: str | os.PathLike[str]) -> Model:
     return Model(saving.load(user_path(path)))

@@ -2,14 +2,18 @@ import json
 import shutil
 from pathlib import Path
 
+import filelock
 import jax
 import numpy as np
 import pytest
 
 import inspection
+from data_pipelines import atomic
 from data_pipelines.preprocessing import Preprocessing
 from inspection import array_store
 from inspection.own_parts import exporting, saving
+
+NOISE = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
 
 
 def test_a_model_moves_whole_and_holds_no_path_or_pickle(good, surface, contents, tmp_path):
@@ -51,6 +55,27 @@ def test_a_failed_save_leaves_the_old_model(model, flawbench, monkeypatch, step)
     monkeypatch.setattr(*step, fail)
     flawbench("fit --good good/0* --model m --overwrite", status=1)
     assert inspection.load(model).threshold == threshold
+
+
+@pytest.mark.parametrize(
+    ("step", "call"),
+    [
+        ((array_store, "write"), lambda model: model.save("other")),
+        ((atomic, "write_files"), lambda model: model.export((64, 64), "f")),
+        ((array_store, "read"), lambda model: inspection.load("m")),
+        ((filelock.FileLock, "acquire"), lambda model: inspection.fit("good")),
+        ((np, "save"), lambda model: model.evaluate("good", NOISE, NOISE > 99)),
+    ],
+    ids=["save", "export", "load", "fit", "evaluate"],
+)
+def test_the_api_reports_a_disks_fault_as_its_own_error(model, monkeypatch, step, call):
+    def fail(*arguments):
+        raise OSError("No space left on device")
+
+    loaded = inspection.load(model)
+    monkeypatch.setattr(*step, fail)
+    with pytest.raises(inspection.FlawbenchError, match="No space left on device"):
+        call(loaded)
 
 
 def test_a_failed_first_save_leaves_no_folder(good, flawbench, monkeypatch):
