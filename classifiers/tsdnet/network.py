@@ -54,7 +54,7 @@ class PatchCnn(nn.Module):
             kernel = self.param(f"kernel{layer}", _HE_NORMAL, (3, 3, x.shape[-1], features))
             bias = self.param(f"bias{layer}", nn.initializers.zeros, (features,))
             # Pooling first gives the same values, and leaves a quarter of them to activate.
-            x = nn.relu(convolve_and_pool(x, kernel) + bias)
+            x = nn.relu(convolve_and_pool(x, kernel, layer) + bias)
         x = x.max(axis=(1, 2)) if self.head == "maximum" else x
         x = nn.relu(nn.Dense(_HIDDEN, kernel_init=_HE_NORMAL)(x.reshape(len(x), -1)))
         return nn.Dense(2, kernel_init=_HE_NORMAL)(x)

@@ -55,8 +55,8 @@ def model():
     return training.fit(CONFIG, IMAGES, KEY, plain_loop)
 
 
-@pytest.mark.parametrize("channels", [1, 4, 5])
-def test_a_layer_and_its_gradients_equal_flaxs(channels):
+@pytest.mark.parametrize(("channels", "number"), [(1, 0), (4, 0), (5, 1), (5, 2)])
+def test_a_layer_and_its_gradients_equal_flaxs(channels, number):
     generator = np.random.default_rng(0)
     shapes = ((2, 6, 10, channels), (3, 3, channels, 7))
     inputs = [generator.normal(size=shape).astype(np.float32) for shape in shapes]
@@ -69,7 +69,8 @@ def test_a_layer_and_its_gradients_equal_flaxs(channels):
         gradients = jax.grad(lambda *arguments: jnp.sin(layer(*arguments)).sum(), (0, 1))
         return jax.jit(lambda *arguments: (layer(*arguments), *gradients(*arguments)))(*inputs)
 
-    for ours, theirs in zip(*map(with_gradients, (convolve_and_pool, reference)), strict=True):
+    layers = (lambda x, kernel: convolve_and_pool(x, kernel, number), reference)
+    for ours, theirs in zip(*map(with_gradients, layers), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
