@@ -7,8 +7,8 @@ from benchmarks.tables.experiments import short
 from benchmarks.tables.gains import with_gains
 
 _CATEGORIES = ("grid", "nanofiber")
-# Table 6's best ratio on grid, as a multiple of the paper's. A test holds it to that table.
-BEST_MULTIPLE = 5
+# Table 6's best ratios, as multiples of the paper's. A test holds them to that table.
+BEST_MULTIPLES = {"grid": 5, "nanofiber": 0.2}
 _SAE, _CONTROL, _DEC, _LONG_CONTROL = "SAE", "Control", "DEC", "Long control"
 
 
@@ -20,16 +20,19 @@ def _long(label: str, control: str, **settings: object) -> Row:
     return Row("sae_dec", label, lambda _: settings, control=control, only=("grid",))
 
 
-_BEST_RATIO = short(
-    "sae_dec", "DEC, our best ratio", lambda c: {"ssim_weight": c.ssim_weight * BEST_MULTIPLE}
-)
+def _best_ratio(category: str) -> Row:
+    label, multiple = "DEC, our best ratio", BEST_MULTIPLES[category]
+    row = short("sae_dec", label, lambda c: {"ssim_weight": c.ssim_weight * multiple})
+    return dataclasses.replace(row, control=_CONTROL, only=(category,))
+
+
 _ROWS = (
     Row("sae", _SAE),
     _short(_CONTROL, _SAE, dec_scale=0.0),
     _short(_DEC, _CONTROL),
     _short("DEC x 1, the mean", _CONTROL, dec_scale=1.0),
     _short("DEC x 256, the literal sum", _CONTROL, dec_scale=256.0),
-    dataclasses.replace(_BEST_RATIO, control=_CONTROL, only=("grid",)),
+    *map(_best_ratio, _CATEGORIES),
     _short("10 clusters", _DEC, clusters=10),
     _short("80 clusters", _DEC, clusters=80),
     _short("Scored by the maximum", _DEC, patch_score="maximum"),
@@ -42,9 +45,9 @@ _DESIGN = (
     "the same crops for as many steps. The long rows have the budget's whole second stage, and the "
     "others a fifth of it. DEC has 40 clusters and the paper's ratio, and a patch "
     "scores its fourth Otsu threshold, unless a row says otherwise. Our best ratio is Table 6's, "
-    "chosen on the even files. On nanofiber it is the paper's, and on grid it gives the same model "
-    "as the mean does at the paper's. Patch AUROC counts the clean patches of defective images as "
-    "good too, since nanofiber has one good test image."
+    "chosen on the even files. On nanofiber it is a fifth of the paper's. On grid it is five "
+    "times that of the paper, and gives the same model as the mean. Patch AUROC counts the clean "
+    "patches of defective images as good too, since nanofiber has one good test image."
 )
 _DECIDED = (
     Column("good", "good_accuracy"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks import harness
-from benchmarks.tables.clustering import BEST_MULTIPLE, DEC_ABLATION
+from benchmarks.tables.clustering import BEST_MULTIPLES, DEC_ABLATION
 from inspection.registry import METHODS
 
 CSV = Path("results/dec_ablation.csv")
@@ -32,7 +32,7 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     for n, levels in enumerate([(70, 0), (71, 0), (90, 0), (99, 75)]):
         write_image(root / f"test/cut/{n}.png", picture(*levels))
         write_image(root / f"ground_truth/cut/{n}_mask.png", picture(255))
-    table = dataclasses.replace(DEC_ABLATION, rows=(*DEC_ABLATION.rows[-2:], DEC_ABLATION.rows[8]))
+    table = dataclasses.replace(DEC_ABLATION, rows=(*DEC_ABLATION.rows[-2:], DEC_ABLATION.rows[-4]))
     arguments = "--data_dir data --categories grid --seeds 0,1 --output_dir results"
     assert harness.main([table], arguments.split()) == 0
 
@@ -57,4 +57,4 @@ def test_our_best_ratio_is_that_of_the_committed_table_6(rows):
     path = Path(__file__).parents[2] / "results/weights_table6.csv"
     best = rows(path, method="sae_dec", variant="best")
     multiples = {c["dataset"]: float(c["value"]) / float(c["paper"]) for c in best if c["value"]}
-    assert multiples == {"grid": BEST_MULTIPLE, "nanofiber": 1}
+    assert multiples == BEST_MULTIPLES
