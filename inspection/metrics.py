@@ -119,7 +119,10 @@ def paired_difference(first: Estimate, second: Estimate) -> Estimate:
         shared = np.nanvar(resamples - resamples.mean(axis=0), axis=1).mean() / (seeds - 1)
     if (total := of_images + max(0, of_seeds - shared)) < _ROUNDING:
         return estimate
-    freedom = total**2 / (of_images**2 / (first.n - 1) + of_seeds**2 / max(1, seeds - 1))
+    by_images, by_seeds = first.n - 1, max(1, seeds - 1)
+    freedom = total**2 / (of_images**2 / by_images + of_seeds**2 / by_seeds)
+    # Taking out the shared noise can leave the formula near 0, below either source's own.
+    freedom = max(freedom, min(by_images, by_seeds))
     margin = float(stats.t.ppf(1 - _TAIL, freedom) * np.sqrt(total))
     low, high = max(-1.0, estimate.value - margin), min(1.0, estimate.value + margin)
     return estimate._replace(low=low, high=high)

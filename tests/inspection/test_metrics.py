@@ -115,6 +115,17 @@ def test_a_paired_difference_is_the_paired_t_interval_over_images_or_over_seeds(
         assert found.high - found.low == pytest.approx(high - low, rel=tolerance)
 
 
+def test_a_paired_interval_has_no_fewer_degrees_of_freedom_than_its_seeds():
+    """The seeds' noise cancels in each image, so little is left once it is counted once."""
+    generator = np.random.default_rng(0)
+    for _ in range(20):
+        noise, of_images = generator.normal(0, 0.1, (3, 30)), generator.normal(0, 0.01, 30)
+        gains = noise - noise.mean(axis=0) + of_images
+        found = metrics.paired_difference(resampled_mean(gains), resampled_mean(0 * gains))
+        error = np.hypot(stats.sem(gains.mean(axis=1)), stats.sem(of_images))
+        assert found.high - found.value <= 1.05 * stats.t.ppf(0.975, 2) * error
+
+
 @pytest.mark.parametrize("luck", [0, 0.02, 0.1])
 def test_paired_intervals_hold_a_true_gain_of_nothing_about_19_times_in_20(luck):
     generator, mistakes = np.random.default_rng(0), 0
