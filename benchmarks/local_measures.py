@@ -6,7 +6,7 @@ from benchmarks.evaluation import Run
 from benchmarks.evidence import Evidence, is_flagged
 from inspection import metrics
 from inspection.metrics import Estimate
-from inspection.pixel_metrics import AUPRO_LIMIT, area_under_curve
+from inspection.pixel_metrics import AUPRO_LIMIT, Agreement, area_under_curve
 
 # About 16 pixels of a 128x128 patch. A patch of a defective image that holds less of the mask
 # counts as neither good nor defective.
@@ -113,10 +113,10 @@ def regions(evidence: Evidence, *, by_region: bool) -> Estimate | None:
     images = np.flatnonzero(evidence.chosen & (true_regions > 0))
 
     def fractions(run: Run) -> np.ndarray:
-        intersection, union, covered = run.agreements[evidence.rule][images].T
+        found = Agreement(*run.agreements[evidence.rule][images].T)
         if by_region:
-            return np.stack([covered, true_regions[images]], axis=-1)
-        return np.stack([intersection / union, np.ones(len(images))], axis=-1)
+            return np.stack([found.covered_regions, true_regions[images]], axis=-1)
+        return np.stack([found.iou, np.ones(len(images))], axis=-1)
 
     if not len(images):
         return None

@@ -65,6 +65,10 @@ class Agreement(NamedTuple):
     covered_regions: float
     """The sum, over the true regions, of the share of each that was found."""
 
+    @property
+    def iou(self) -> float:
+        return self.intersection / self.union
+
 
 def agreement(found: np.ndarray, truth: np.ndarray) -> Agreement:
     labels = label_regions(truth)[truth]

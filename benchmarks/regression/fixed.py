@@ -34,9 +34,8 @@ def _measure(method: str, category: Category, seed: int) -> Figures:
         found[f"{kind}_accuracy"].append(result.verdict == due)
         if sample.mask:
             truth = sample.mask.marks()
-            agreement = pixel_metrics.agreement(result.mask, truth)
             found["map_on_defects"].append(enlarge(result.anomaly_map, truth.shape)[truth].mean())
-            found["iou"].append(agreement.intersection / agreement.union)
+            found["iou"].append(pixel_metrics.agreement(result.mask, truth).iou)
     return {name: float(np.mean(values)) for name, values in found.items()}
 
 

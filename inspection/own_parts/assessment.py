@@ -118,9 +118,7 @@ class Assessment:
         if (truth := self.truth(index, result.mask.shape)).any():
             found = pixel_metrics.agreement(result.mask, truth)
             count = int(label_regions(truth).max())
-            self._agreements.append(
-                (found.intersection / found.union, found.covered_regions, count)
-            )
+            self._agreements.append((found.iou, found.covered_regions, count))
 
     def _pixel_metrics(self) -> dict[str, float]:
         if not self._agreements:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.measure import label
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import jaccard_score, roc_auc_score
 
 from inspection import pixel_metrics
 from inspection.pixel_metrics import AUPRO_LIMIT, agreement, area_under_curve
@@ -69,6 +69,7 @@ def test_agreement_equals_a_count_region_by_region(seed):
     covered = sum(found[region].mean() for region in true_regions(truth))
     union = found.sum() + truth.sum() - found[truth].sum()
     assert agreement(found, truth) == pytest.approx((found[truth].sum(), union, covered))
+    assert agreement(found, truth).iou == pytest.approx(jaccard_score(truth.ravel(), found.ravel()))
 
 
 def test_areas_are_matched_by_touch():
