@@ -50,13 +50,17 @@ def _fastest_on_a_cpu(x: jax.Array, kernel: jax.Array) -> Callable[..., jax.Arra
     return cpu_convolutions.winograd if is_wide and is_whole else None
 
 
+def plain_same(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`same`, never rearranged."""
+    return _strided(x, kernel, 1, _SAME)
+
+
 @jax.custom_vjp
 def same(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """A zero-padded convolution that keeps the size."""
-    plain = functools.partial(_strided, stride=1, padding=_SAME)
     if not (rearranged := _fastest_on_a_cpu(x, kernel)):
-        return plain(x, kernel)
-    return jax.lax.platform_dependent(x, kernel, cpu=rearranged, default=plain)
+        return plain_same(x, kernel)
+    return jax.lax.platform_dependent(x, kernel, cpu=rearranged, default=plain_same)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

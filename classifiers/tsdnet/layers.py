@@ -24,7 +24,7 @@ def convolve_and_pool(x: jax.Array, kernel: jax.Array, layer: int) -> jax.Array:
         return functools.reduce(jnp.maximum, cpu_convolutions.direct(padded, kernel, 2, phases=2))
     if layer == 1:
         # XLA would compute the first layer again for each row that Winograd's form reads.
-        return max_pool(cpu_convolutions.convolve(x, kernel, 1, ((1, 1), (1, 1))))
+        return max_pool(convolutions.plain_same(x, kernel))
     return _in_turn(x, kernel)
 
 
