@@ -32,7 +32,10 @@ def test_gains_are_a_rows_figures_less_its_controls(write_image, rows, fits, mon
     for n, levels in enumerate([(70, 0), (71, 0), (90, 0), (99, 75)]):
         write_image(root / f"test/cut/{n}.png", picture(*levels))
         write_image(root / f"ground_truth/cut/{n}_mask.png", picture(255))
-    table = dataclasses.replace(DEC_ABLATION, rows=(*DEC_ABLATION.rows[-2:], DEC_ABLATION.rows[-4]))
+    by_label = {row.label: row for row in DEC_ABLATION.rows}
+    long = by_label["Long DEC, as in Table 14"]
+    chosen = (by_label[long.control], long, by_label["Scored by the maximum"])
+    table = dataclasses.replace(DEC_ABLATION, rows=chosen)
     arguments = "--data_dir data --categories grid --seeds 0,1 --output_dir results"
     assert harness.main([table], arguments.split()) == 0
 

@@ -16,6 +16,10 @@ from inspection.own_parts import exporting, saving
 NOISE = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
 
 
+def meet_a_full_disk(*arguments):
+    raise OSError("No space left on device")
+
+
 def test_a_model_moves_whole_and_holds_no_path_or_pickle(good, surface, contents, tmp_path):
     fitted = inspection.fit(tmp_path / "good")
     fitted.save("m")
@@ -48,11 +52,8 @@ def test_what_is_not_a_model_is_never_replaced(good, flawbench, contents, target
 
 @pytest.mark.parametrize("step", [(array_store, "write"), (Path, "replace")])
 def test_a_failed_save_leaves_the_old_model(model, flawbench, monkeypatch, step):
-    def fail(*arguments):
-        raise OSError("No space left on device")
-
     threshold = inspection.load(model).threshold
-    monkeypatch.setattr(*step, fail)
+    monkeypatch.setattr(*step, meet_a_full_disk)
     flawbench("fit --good good/0* --model m --overwrite", status=1)
     assert inspection.load(model).threshold == threshold
 
@@ -69,11 +70,8 @@ def test_a_failed_save_leaves_the_old_model(model, flawbench, monkeypatch, step)
     ids=["save", "export", "load", "fit", "evaluate"],
 )
 def test_the_api_reports_a_disks_fault_as_its_own_error(model, monkeypatch, step, call):
-    def fail(*arguments):
-        raise OSError("No space left on device")
-
     loaded = inspection.load(model)
-    monkeypatch.setattr(*step, fail)
+    monkeypatch.setattr(*step, meet_a_full_disk)
     with pytest.raises(inspection.FlawbenchError, match="No space left on device"):
         call(loaded)
 
