@@ -125,8 +125,6 @@ def check(folder: Path, table_id: str) -> Findings:
         try:
             wrong = list(_disagreements(cell, _recomputed(cell, measure, cells, scores)))[:1]
         except (KeyError, ValueError, IndexError, ZeroDivisionError) as error:
-            if str(error).startswith("'half_"):
-                continue  # The file lacks the columns for the halves' pixels.
             wrong = [f"can't be recomputed ({error!r})"]
         place = " ".join(filter(None, (*dataclasses.astuple(cell)[:5], cell.variant)))
         faults += [f"{files.cells}: {place} {text}" for text in wrong]
