@@ -4,6 +4,7 @@ import io
 import warnings
 from typing import Any, NamedTuple
 
+from matplotlib import color_sequences, cycler
 from matplotlib.figure import Figure
 
 from benchmarks.evaluation import Run
@@ -14,8 +15,11 @@ from data_pipelines.category import Category, Sample
 
 SIGNATURE = "Drawn by flawbench"
 SHARED, LOCAL = "figures", "figures/local"
-# A category's name may hold a dollar sign.
+_TAB20 = color_sequences["tab20"]
 STYLE: dict[Any, Any] = {
+    # There are more methods than Matplotlib's ten colours, so their pale shades follow.
+    "axes.prop_cycle": cycler(color=_TAB20[::2] + _TAB20[1::2]),
+    # A category's name may hold a dollar sign.
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,

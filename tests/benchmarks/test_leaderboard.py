@@ -2,9 +2,11 @@ import dataclasses
 from pathlib import Path
 
 import huggingface_hub
+import matplotlib
 import numpy as np
 import pytest
 
+from benchmarks.figures.drawing import STYLE
 from data_pipelines import random_draws
 from data_pipelines.method import PublishedWeights
 from inspection.registry import DEFAULT_METHOD, METHODS
@@ -68,6 +70,12 @@ def test_false_alarms_come_from_fresh_fits_to_training_images_alone(
     assert max(shares) > 0
     expected = {"promised_fpr": 1 / 15, "mean_fpr": np.mean(shares), "highest_fpr": max(shares)}
     assert found == pytest.approx(expected)
+
+
+def test_every_method_has_a_colour_of_its_own():
+    with matplotlib.rc_context(STYLE):
+        colours = {matplotlib.colors.to_hex(f"C{number}") for number in range(len(METHODS))}
+    assert len(colours) == len(METHODS)
 
 
 def test_the_default_method_leads_the_committed_leaderboard_on_the_even_files(rows):
