@@ -4,8 +4,9 @@ import io
 import warnings
 from typing import Any, NamedTuple
 
-from matplotlib import color_sequences, cycler
+from matplotlib import color_sequences
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from benchmarks.evaluation import Run
 from benchmarks.file_names import safe_name
