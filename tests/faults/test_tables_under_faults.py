@@ -1,3 +1,4 @@
+import gzip
 import os
 import re
 import signal
@@ -77,9 +78,16 @@ def test_two_runs_share_a_cache(start, unbroken):
     assert printed.count(" 0/40 ") == 1
 
 
+def flip_a_bit(saved):
+    """Of the content, under the old checksum: a flip in the stream can decode as before."""
+    content = bytearray(gzip.decompress(saved))
+    content[len(content) // 2] ^= 1
+    return gzip.compress(content)[:-8] + saved[-8:]
+
+
 @pytest.mark.parametrize(
     "damage",
-    [lambda x: b"", lambda x: x[:-9], lambda x: x[:900] + bytes([x[900] ^ 1]) + x[901:]],
+    [lambda x: b"", lambda x: x[:-9], flip_a_bit],
     ids=["empty", "cut short", "one bit"],
 )
 def test_a_corrupt_run_is_made_again(run, unbroken, damage):
