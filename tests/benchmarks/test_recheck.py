@@ -3,12 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import harness
 from benchmarks.measures import MEASURES
 from benchmarks.recheck import readme
 from benchmarks.recheck.command import main
 from benchmarks.recheck.scores import FORMULAS
-from benchmarks.tables import TABLES
 
 ROOT = Path(__file__).parents[2]
 
@@ -55,10 +53,9 @@ def test_an_emptied_csv_fails(table):
     assert main(["--output_dir", "out"]) == 1
 
 
-def test_a_lost_column_of_scores_fails(fits, write_category, capsys):
+def test_a_lost_column_of_scores_fails(benchmarks, fits, write_category, capsys):
     write_category(Path("data/grid"), train=45)
-    arguments = "mvtec_table15 --data_dir data --methods sae --output_dir results"
-    assert harness.main(TABLES, arguments.split()) == 0
+    assert benchmarks("mvtec_table15 --data_dir data --methods sae --output_dir results") == 0
     assert main(["--output_dir", "results"]) == 0
     change(Path("results/mvtec_table15_scores.csv"), "half_aupro", "other")
     assert main(["--output_dir", "results"]) == 1
