@@ -122,6 +122,7 @@ PATCHCORE = Method(
     weights=PublishedWeights(
         "timm/wide_resnet50_2.racm_in1k",
         "03b71d65fb2c73bb0de079a1781009f27a782ec481d2f64ab3bde9b1cdec3000",
+        revision="30f73aceaaa1911830a9795b83ab1908dba18719",
     ),
     capacity=lambda config, shape: config.images,
     stretches=True,

@@ -108,6 +108,8 @@ class PublishedWeights(NamedTuple):
 
     repository: str
     sha256: str
+    revision: str = "main"
+    """Give a commit's hash, so that the file can still be fetched after its owner replaces it."""
 
 
 @dataclasses.dataclass(frozen=True)

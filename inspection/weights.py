@@ -20,37 +20,51 @@ class NoWeightsError(FlawbenchError):
     """The download failed, which takes long and would fail again."""
 
 
-def _downloaded(repository: str) -> Path:
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _downloaded(weights: PublishedWeights) -> Path:
     # Imported here, since it is slow to load and most commands never need it.
     import huggingface_hub
 
     # Its notes on each retry would bury our message.
     huggingface_hub.logging.set_verbosity_error()
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, _FILE), str):
-        return Path(cached)
+    repository, sha256, revision = weights
+    cached = functools.partial(huggingface_hub.try_to_load_from_cache, repository, _FILE)
+    if isinstance(pinned := cached(revision=revision), str):
+        return Path(pinned)
+    # An earlier download of the main branch may hold the same file under another commit.
+    if isinstance(latest := cached(), str) and _sha256(Path(latest)) == sha256:
+        return Path(latest)
     print(f"Downloading the weights {repository}, once.", file=sys.stderr, flush=True)
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, _FILE, token=False))
+        path = huggingface_hub.hf_hub_download(repository, _FILE, revision=revision, token=False)
     except Exception as error:  # The hub's client raises many kinds for one failed request.
         raise NoWeightsError(
             f"the weights {repository} could not be downloaded ({type(error).__name__}). On "
-            f"another machine, fetch https://huggingface.co/{repository}/resolve/main/{_FILE}, "
+            "another machine, fetch "
+            f"https://huggingface.co/{repository}/resolve/{revision}/{_FILE}, "
             f"save it here as FOLDER/{repository}/{_FILE} and set {_VARIABLE}=FOLDER. "
             "Or use the method repair, which needs no weights"
         ) from error
+    return Path(path)
 
 
 @functools.lru_cache(maxsize=1)
 def _read(path: Path, sha256: str) -> dict[str, np.ndarray]:
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
-            raise FlawbenchError(f"{path} is damaged or holds other weights; fetch it again")
+    if _sha256(path) != sha256:
+        # The hub's cache holds a link, and would only link to the same damaged file again.
+        raise FlawbenchError(
+            f"{path.resolve()} is damaged or holds other weights; delete it and fetch it again"
+        )
     return safetensors.numpy.load_file(path)
 
 
 def load_weights(weights: PublishedWeights) -> dict[str, np.ndarray]:
     if not (folder := os.environ.get(_VARIABLE)):
-        return _read(_downloaded(weights.repository), weights.sha256)
+        return _read(_downloaded(weights), weights.sha256)
     path = user_path(folder) / weights.repository / _FILE
     if not path.is_file():
         raise FlawbenchError(f"{_VARIABLE} is set, but {path} is missing")

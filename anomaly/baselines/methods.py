@@ -62,5 +62,6 @@ CNN_DICT = Method(
     weights=PublishedWeights(
         "timm/resnet18.tv_in1k",
         "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+        revision="bbd144b3e5565108aad885f145491d11bc6ce807",
     ),
 )

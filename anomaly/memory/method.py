@@ -23,7 +23,9 @@ MEMORY = Method(
     fit,
     score,
     weights=PublishedWeights(
-        "facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+        "facebook/dinov2-small",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     ),
     capacity=capacity,
     account=_account,
