@@ -1,13 +1,18 @@
 """Turning a user's `key=value` texts into typed settings."""
 
+import contextlib
 import dataclasses
+import types
 import typing
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import Config, with_settings
 
 SEED_LIMIT = 2**32
+# The narrowest first, for a setting that may be of several.
+_EXPECTED: dict[type, str] = {int: "a whole number", float: "a number", str: "text"}
 
 
 def require_known(noun: str, names: Sequence[str], known: Collection[str]) -> None:
@@ -23,18 +28,35 @@ def with_users_settings(config: Config, settings: Mapping[str, object]) -> Confi
     return with_settings(config, settings)
 
 
-def _convert(key: str, text: str, kind: type) -> object:
-    if choices := typing.get_args(kind):
-        if text.lower() not in choices:
-            raise FlawbenchError(f"--set {key} takes {' or '.join(choices)}, not '{text}'")
-        return text.lower()
-    if kind is str:
-        return text.lower()
-    expected = {int: "a whole number", float: "a number"}[kind]
-    try:
-        return kind(text)
-    except ValueError:
-        raise FlawbenchError(f"--set {key} takes {expected}, not '{text}'") from None
+def _alternatives(kind: Any) -> list[Any]:
+    """The members of a union, or else the kind alone."""
+    is_union = typing.get_origin(kind) in (typing.Union, types.UnionType)
+    return list(typing.get_args(kind)) if is_union else [kind]
+
+
+def _named_values(kind: Any) -> Sequence[object]:
+    """All the values of a kind that has only a few."""
+    if typing.get_origin(kind) is Literal:
+        return typing.get_args(kind)
+    if kind is bool:
+        return (True, False)
+    return (None,) if kind is types.NoneType else ()
+
+
+def _convert(key: str, text: str, kind: Any) -> object:
+    kinds = _alternatives(kind)
+    named = {str(value).lower(): value for x in kinds for value in _named_values(x)}
+    parsers = [parser for parser in _EXPECTED if parser in kinds]
+    if not named and not parsers:
+        name = kind.__name__ if isinstance(kind, type) else kind
+        raise FlawbenchError(f"--set can't change {key}, whose type is {name}")
+    if text.lower() in named:
+        return named[text.lower()]
+    for parser in parsers:
+        with contextlib.suppress(ValueError):
+            return parser(text.lower())
+    expected = " or ".join([*(_EXPECTED[parser] for parser in parsers), *named])
+    raise FlawbenchError(f"--set {key} takes {expected}, not '{text}'")
 
 
 def split_assignment(assignment: str) -> tuple[str, str]:
@@ -52,7 +74,9 @@ def parse_settings(
         field.name: typing.get_type_hints(type(config))[field.name]
         for config in configs
         for field in dataclasses.fields(config)
-        if not field.metadata.get("fixed") and (for_tables or not field.metadata.get("tables_only"))
+        if field.init
+        and not field.metadata.get("fixed")
+        and (for_tables or not field.metadata.get("tables_only"))
     }
     settings = {}
     for assignment in assignments:
