@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install table14 tables speed regression recheck test test-slow test-wheel lint
+.PHONY: install table14 tables speed regression recheck test test-slow test-wheel test-lowest lint
 
 install: .venv/installed
 
@@ -32,6 +32,9 @@ test-slow: .venv/installed
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/wheel
+
+test-lowest:
+	PYTHON=$(PYTHON) .ci/lowest
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, recheck, regression, test-wheel, test-slow]
+        target: [lint, test, recheck, regression, test-wheel, test-lowest, test-slow]
     name: make ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
