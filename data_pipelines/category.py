@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import ImageFile, MaskedImage, survey
+from data_pipelines.errors import FlawbenchError, describe_size
+from data_pipelines.images import ImageFile, MaskedImage, survey, survey_masks
 
 GOOD = "good"
 # The kind of every defect in a set that names none.
@@ -123,14 +123,14 @@ class Category:
 def require_same_size(image: ImageFile, mask: ImageFile) -> None:
     if (mask.width, mask.height) != (image.width, image.height):
         raise FlawbenchError(
-            f"the mask {mask.path} is {mask.width}x{mask.height}, "
-            f"but its image is {image.width}x{image.height}"
+            f"the mask {mask.path} is {describe_size(mask.width, mask.height)}, "
+            f"but its image is {describe_size(image.width, image.height)}"
         )
 
 
 def read_masked(masks: Mapping[Path, Path]) -> tuple[MaskedImage, ...]:
     """Reads images and their masks, which are keyed by image."""
-    pairs = tuple(map(MaskedImage, survey(list(masks)), survey(list(masks.values()))))
+    pairs = tuple(map(MaskedImage, survey(list(masks)), survey_masks(list(masks.values()))))
     for pair in pairs:
         require_same_size(*pair)
     return pairs

@@ -1,38 +1,27 @@
 """The one image reader."""
 
 import concurrent.futures
-import contextlib
 import dataclasses
+import functools
 import hashlib
-import itertools
-import os
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-import cv2
 import numpy as np
 
 from data_pipelines import MOST_PIXELS
 from data_pipelines.appearance import Appearance, appearance_of
+from data_pipelines.decoding import decode, decoders_silenced, read_file, within_memory
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.formats import too_large
 from data_pipelines.ignored import IgnoredArea
+from data_pipelines.masks import marks_of, require_not_inverted
 
-_STDERR = 2
-# OpenCV decodes no longer file.
-_MOST_BYTES = 2**31 - 1
-# Two threads that overlapped would each restore what the other had silenced.
-_SILENCING = threading.RLock()
 # Each thread holds several copies of a picture, which may have 50 million pixels.
 _DECODING_THREADS = 2
 
-
-def _too_large(name: object) -> FlawbenchError:
-    return FlawbenchError(
-        f"{name} is too large: an image may have {MOST_PIXELS:,} pixels, {2**20:,} on a side, and "
-        "a file of 2 GiB"
-    )
+_Found = TypeVar("_Found")
 
 
 def as_pixels(array: np.ndarray, name: object) -> np.ndarray:
@@ -43,14 +32,16 @@ def as_pixels(array: np.ndarray, name: object) -> np.ndarray:
             "or (height, width, channels) with 1, 3 or 4 channels"
         )
     if array.shape[0] * array.shape[1] > MOST_PIXELS:
-        raise _too_large(name)
+        raise too_large(name)
     pixels = np.atleast_3d(array)[..., :3].astype(array.dtype.newbyteorder("="), copy=False)
     if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
         pixels = pixels.astype(np.float32, copy=False)
+    elif pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise FlawbenchError(f"{name} holds values that are not finite numbers")
     elif pixels.dtype not in (np.uint8, np.uint16):
         raise FlawbenchError(
             f"{name} holds {pixels.dtype} values with no known white level; "
-            "save it with 8 or 16 bits, or as floats from 0 to 1"
+            "save it with 8 or 16 bits, unsigned, or as floats from 0 to 1"
         )
     first, *others = np.moveaxis(pixels, -1, 0)
     is_grey = all(np.array_equal(first, other) for other in others)
@@ -62,21 +53,7 @@ def read_pixels(path: Path) -> np.ndarray:
 
     Colour is RGB. A picture without colour has one channel, however it was stored.
     """
-    if path.stat().st_size > _MOST_BYTES:
-        raise _too_large(path)
-    try:
-        pixels = cv2.imdecode(
-            np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-        )
-    except cv2.error as error:
-        if "CV_IO_MAX_IMAGE" in str(error):
-            raise _too_large(path) from None
-        pixels = None
-    except MemoryError:
-        raise FlawbenchError(f"{path} is too large for this machine's memory") from None
-    if pixels is None:
-        raise FlawbenchError(f"{path} can't be read: it is truncated, damaged or not an image")
-    return as_pixels(np.atleast_3d(pixels)[..., ::-1], path)
+    return pixels_of(Picture(path, read_file(path)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,7 +64,7 @@ class ImageFile:
         digest: Equal for files with the same pixels.
         peak_16_bit: The highest value in a 16-bit file, else 0.
         is_black: For a mask: it marks nothing.
-        held: The pixels of an image that came as an array. Its path is only a name.
+        held: The pixels of an image that came as an array or as bytes. Its path is only a name.
     """
 
     path: Path
@@ -104,8 +81,8 @@ class ImageFile:
         return read_pixels(self.path) if self.held is None else self.held
 
     def marks(self) -> np.ndarray:
-        """For a mask, (height, width) booleans: any pixel that is not black is a defect."""
-        return np.asarray(self.pixels().any(axis=-1))
+        """For a mask, (height, width) booleans."""
+        return marks_of(read_file(self.path) if self.held is None else self.held, self.path)
 
 
 class MaskedImage(NamedTuple):
@@ -114,16 +91,19 @@ class MaskedImage(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """An image that is not a file, with a name for it."""
+    """An image that is not a file, with a name for it: an array, or the bytes of a file."""
 
     path: Path
-    pixels: np.ndarray
+    pixels: np.ndarray | bytes
 
 
 def pixels_of(source: Path | Picture) -> np.ndarray:
-    if isinstance(source, Picture):
-        return as_pixels(source.pixels, source.path)
-    return read_pixels(source)
+    if not isinstance(source, Picture):
+        return read_pixels(source)
+    path, content = source
+    with within_memory(path):
+        array = decode(content, path).colours if isinstance(content, bytes) else content
+        return as_pixels(array, path)
 
 
 def peak_16_bit(pixels: np.ndarray, ignored: IgnoredArea | None) -> int:
@@ -135,8 +115,7 @@ def peak_16_bit(pixels: np.ndarray, ignored: IgnoredArea | None) -> int:
     )
 
 
-def _describe(source: Path | Picture, ignored: IgnoredArea | None) -> ImageFile:
-    pixels = pixels_of(source)
+def _describe(source: Path | Picture, pixels: np.ndarray, ignored: IgnoredArea | None) -> ImageFile:
     height, width, channels = pixels.shape
     digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
     digest.update(pixels.data)
@@ -145,23 +124,51 @@ def _describe(source: Path | Picture, ignored: IgnoredArea | None) -> ImageFile:
     return ImageFile(path, height, width, channels, *facts, appearance_of(pixels, ignored), held)
 
 
-@contextlib.contextmanager
-def decoders_silenced() -> Iterator[None]:
-    """libpng prints its own complaint about a bad file, ahead of ours that names it."""
-    with _SILENCING:
-        original = os.dup(_STDERR)
-        try:
-            with open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), _STDERR)
-            yield
-        finally:
-            os.dup2(original, _STDERR)
-            os.close(original)
+def _image(source: Path | Picture, ignored: IgnoredArea | None) -> ImageFile:
+    return _describe(source, pixels_of(source), ignored)
+
+
+def _image_or_error(
+    source: Path | Picture, ignored: IgnoredArea | None
+) -> ImageFile | FlawbenchError:
+    try:
+        return _image(source, ignored)
+    except FlawbenchError as error:
+        # A new one, because the traceback would keep the file's bytes alive.
+        return FlawbenchError(*error.args)
+
+
+def _mask(source: Path | Picture, *, of_defects: bool) -> ImageFile:
+    path, content = source if isinstance(source, Picture) else (source, read_file(source))
+    marks = marks_of(content, path)
+    if of_defects:
+        require_not_inverted(marks, path)
+    return _describe(source, np.ascontiguousarray(marks[..., None] * np.uint8(255)), None)
+
+
+def _on_threads(
+    read: Callable[[Path | Picture], _Found], sources: Sequence[Path | Picture]
+) -> tuple[_Found, ...]:
+    with decoders_silenced(), concurrent.futures.ThreadPoolExecutor(_DECODING_THREADS) as threads:
+        return tuple(threads.map(read, sources))
 
 
 def survey(
     sources: Sequence[Path | Picture], ignored: IgnoredArea | None = None
 ) -> tuple[ImageFile, ...]:
     """Reads every file, so that a bad one is found before any work depends on it."""
-    with decoders_silenced(), concurrent.futures.ThreadPoolExecutor(_DECODING_THREADS) as threads:
-        return tuple(threads.map(_describe, sources, itertools.repeat(ignored)))
+    return _on_threads(functools.partial(_image, ignored=ignored), sources)
+
+
+def survey_each(
+    sources: Sequence[Path | Picture], ignored: IgnoredArea | None = None
+) -> tuple[ImageFile | FlawbenchError, ...]:
+    """As `survey`, but a bad file gives its error, and stops no other."""
+    return _on_threads(functools.partial(_image_or_error, ignored=ignored), sources)
+
+
+def survey_masks(
+    sources: Sequence[Path | Picture], *, of_defects: bool = True
+) -> tuple[ImageFile, ...]:
+    """As `survey`, by what each mask marks. A mask of defects must not look inverted."""
+    return _on_threads(functools.partial(_mask, of_defects=of_defects), sources)

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_pipelines.category import require_same_size
-from data_pipelines.errors import FlawbenchError
+from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.ignored import IgnoredArea
-from data_pipelines.images import ImageFile, MaskedImage, survey
+from data_pipelines.images import ImageFile, MaskedImage, survey, survey_masks
 from data_pipelines.sources import Images, Sources, absolute, gather, with_masks
 
 
 def ignored_area(ignore: Images | None) -> IgnoredArea | None:
     if ignore is None:
         return None
-    mask, *others = survey(gather(ignore, "ignore mask", are_masks=True).images)
+    sources = gather(ignore, "ignore mask", are_masks=True).images
+    mask, *others = survey_masks(sources, of_defects=False)
     if others:
         raise FlawbenchError(f"--ignore takes one mask, not {1 + len(others)}")
     if (marks := mask.marks()).all():
@@ -24,8 +25,8 @@ def ignored_area(ignore: Images | None) -> IgnoredArea | None:
 def require_ignored_fits(ignored: IgnoredArea | None, images: Sequence[ImageFile]) -> None:
     if ignored and (ignored.width, ignored.height) not in {(x.width, x.height) for x in images}:
         raise FlawbenchError(
-            f"the --ignore mask is {ignored.width}x{ignored.height}, but the images are "
-            f"{images[0].width}x{images[0].height}"
+            f"the --ignore mask is {describe_size(ignored.width, ignored.height)}, "
+            f"but the images are {describe_size(images[0].width, images[0].height)}"
         )
 
 
@@ -38,7 +39,7 @@ def read_defective(
     if defective is None:
         raise FlawbenchError("--masks needs --defective")
     images, truths = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
-    pairs = tuple(map(MaskedImage, survey(images, ignored), survey(truths)))
+    pairs = tuple(map(MaskedImage, survey(images, ignored), survey_masks(truths)))
     for pair in pairs:
         require_same_size(*pair)
         if learns and ignored and ignored.mask((marks := pair.mask.marks()).shape)[marks].all():
