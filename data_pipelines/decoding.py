@@ -6,6 +6,7 @@ import io
 import os
 import re
 import stat
+import struct
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -102,9 +103,20 @@ def _described(data: bytes, name: Path, kind: str) -> Iterator[Any]:
         raise formats.damaged(name) from error
 
 
-def _may_be_animated(data: bytes, kind: str) -> bool:
+def _png_chunks(data: bytes, name: Path) -> Iterator[bytes]:
+    at, chunk = 8, b""
+    while chunk != b"IEND" and at + 8 <= len(data):
+        length, chunk = struct.unpack_from(">I4s", data, at)
+        # OpenCV would fill as much memory as a damaged length asks for, up to 4 GB.
+        if at + length > len(data):
+            raise formats.damaged(name)
+        at += length + 12
+        yield chunk
+
+
+def _may_be_animated(data: bytes, name: Path, kind: str) -> bool:
     if kind == "PNG":
-        return data.find(b"acTL", 0, data.find(b"IDAT")) >= 0
+        return b"acTL" in set(_png_chunks(data, name))
     return kind in ("GIF", "AVIF") or (kind == "WEBP" and data[30:34] in (b"ANIM", b"ICCP"))
 
 
@@ -121,6 +133,7 @@ def _with_maxval(colours: np.ndarray, data: bytes, name: Path) -> np.ndarray:
 
 
 def _by_opencv(data: bytes, name: Path, kind: str) -> np.ndarray:
+    may_be_animated = _may_be_animated(data, name, kind)
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
     if kind == "AVIF":
         # It may be turned by a box of its own, which OpenCV overlooks.
@@ -136,7 +149,7 @@ def _by_opencv(data: bytes, name: Path, kind: str) -> np.ndarray:
     if pixels is None:
         raise formats.undecodable(data, name)
     colours = np.atleast_3d(pixels)[..., ::-1]
-    if _may_be_animated(data, kind):
+    if may_be_animated:
         with _described(data, name, kind) as image:
             if image.n_frames > 1:
                 raise formats.several(name, image.n_frames, "frames")

@@ -83,7 +83,8 @@ def _pages(file: TiffFile, data: bytes, name: Path) -> Iterator[TiffPage]:
 
 
 def _area(page: TiffPage) -> int:
-    return page.imagelength * page.imagewidth
+    # A damaged tag may hold a tuple, which `*` would repeat billions of times.
+    return int(page.imagelength) * int(page.imagewidth)
 
 
 def _planes(page: TiffPage) -> int:
@@ -133,7 +134,7 @@ def _jpeg_area(data: bytes, at: int) -> int:
 
 
 def _require_decodable(page: TiffPage, data: bytes, name: Path) -> None:
-    tile = page.tiledepth * page.tilelength * page.tilewidth
+    tile = int(page.tiledepth) * int(page.tilelength) * int(page.tilewidth)
     longest = max(page.imagelength, page.imagewidth)
     if max(_area(page), tile) > MOST_PIXELS or longest > formats.MOST_ON_A_SIDE:
         raise formats.too_large(name)
@@ -145,12 +146,14 @@ def _require_decodable(page: TiffPage, data: bytes, name: Path) -> None:
         raise formats.too_large(name)
     # tifffile would fill a missing strip with black, and the JPEG decoder a cut one with grey.
     parts = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-    if len(parts) < count or not all(0 < at < at + size <= len(data) for at, size in parts):
+    # Some cameras overstate the length of plain samples, and tifffile notices if those are short.
+    end = math.inf if page.compression == COMPRESSION.NONE else len(data)
+    if len(parts) < count or not all(0 < at < at + size <= end for at, size in parts):
         raise formats.damaged(name)
     if page.samplesperpixel < _CHANNELS[_photometric(page)] or not _area(page):
         raise formats.damaged(name)
     if page.compression == COMPRESSION.JPEG:
-        most = tile or page.rowsperstrip * page.imagewidth
+        most = tile or int(page.rowsperstrip) * page.imagewidth
         if any(_jpeg_area(data, at) > 2 * most + 16 * page.imagewidth for at, _ in parts):
             raise formats.damaged(name)
 

@@ -155,6 +155,13 @@ def test_each_bad_file_gets_its_own_error_and_stops_no_other(monkeypatch):
     assert (good,) == survey([Path("good.png")])
 
 
+def test_a_png_chunk_longer_than_its_file_never_reaches_opencv(monkeypatch):
+    data = saved(IMAGE.convert("P"), "PNG")
+    monkeypatch.delattr("cv2.imdecode")
+    with pytest.raises(FlawbenchError, match="damaged"):
+        read(data[:33] + b"\xff" + data[34:])
+
+
 def test_a_decoder_is_silenced_and_stderr_comes_back(capfd):
     data, chunk = saved(IMAGE, "PNG"), b"iCCPbad\0\0"
     profile = struct.pack(">I", 5) + chunk + struct.pack(">I", zlib.crc32(chunk))

@@ -124,6 +124,10 @@ def test_a_palette_of_8_or_16_bits(scale):
     assert_shows(written(GREY, colormap=palette.T.astype(np.uint16) * scale), palette[GREY])
 
 
+def test_plain_samples_with_an_overstated_length():
+    assert_shows(retagged(written(GREY), StripByteCounts=10**6), GREY)
+
+
 def test_without_a_photometric_tag_zero_is_black():
     data = written(GREY).replace(struct.pack("<HHI", 262, 3, 1), struct.pack("<HHI", 263, 3, 1))
     assert_shows(data, GREY)
@@ -202,6 +206,7 @@ def test_the_header_decides_on_size():
         (retagged(tiled, TileWidth=2**15, TileLength=2**15), "too large"),
         (retagged(tiled, ImageWidth=2**20, TileWidth=16, TileLength=2**20), "too large"),
         (jpeg.replace(frame + struct.pack(">HH", 24, 40), frame + b"\x40\0\x40\0"), "damaged"),
+        (retagged(tiled, ImageWidth=2**24, ImageLength=(24, 24)), "damaged"),
     ]
     read(jpeg)
     tracemalloc.start()
