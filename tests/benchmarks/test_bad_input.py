@@ -83,7 +83,7 @@ def test_a_missing_mask(refused):
 
 
 def test_a_mask_of_the_wrong_size(refused, write_image):
-    write_image(GRID / "ground_truth/cut/002_mask.png", np.ones((64, 128), np.uint8))
+    write_image(GRID / "ground_truth/cut/002_mask.png", np.eye(64, 128, dtype="B"))
     refused([], "002_mask.png is 128 wide and 64 high, but its image is 128 wide and 128 high")
 
 

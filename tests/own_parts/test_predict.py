@@ -236,7 +236,7 @@ def test_evaluate_says_when_it_is_given_training_images(labelled, flawbench):
 
 def test_evaluate_refuses_wrong_masks_before_any_work(labelled, flawbench, write_image):
     command = f"{EVALUATE}/*.png --masks ones"
-    write_image(Path("ones/3_mask.png"), np.ones((9, 9), "B"))
+    write_image(Path("ones/3_mask.png"), np.eye(9, dtype="B"))
     assert "is 9 wide and 9 high, but its image is 64 wide" in flawbench(command, status=1)
     Path("ones/3_mask.png").unlink()
     assert "3.png has no mask" in flawbench(command, status=1)
