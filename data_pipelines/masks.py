@@ -15,6 +15,8 @@ _REMEDY = "save it as a PNG, with white marks on black"
 _FAINT = 1 / 8
 # Whole numbers below this are labels. No noise can be told from them.
 _LEAST_BRIGHT = 16
+# Strong compression can lose fainter marks altogether. Pure blue has a luma of 29.
+_LEAST_LOSSY_LEVEL = 40
 # Ringing stays within a JPEG's block, which is this wide with its colour subsampled.
 _RINGING_REACH = 16
 _LEAST_RIPPLES = 3
@@ -70,8 +72,8 @@ def _without_ringing(colours: np.ndarray, name: Path) -> np.ndarray:
     peak = levels.max()
     if levels.min() > _FAINT * peak:
         return np.ones(levels.shape, bool)
-    if colours.dtype.kind == "f" or peak >= _LEAST_BRIGHT:
-        level = np.median(levels[levels > peak / 2])
+    level = np.median(levels[levels > peak / 2])
+    if colours.dtype.kind == "f" or level >= _LEAST_LOSSY_LEVEL:
         marks = levels > level / 2
         levels = levels - np.median(levels[~marks])
         is_edge, is_near = (

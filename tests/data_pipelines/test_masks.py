@@ -127,6 +127,7 @@ REFUSED = {
     "colour map": (lambda: saved(painted((253, 231, 36), PURPLE)), "background is not black"),
     "labels from 1": (lambda: LABELS + 1, "background is not black"),
     "JPEG of 0 and 4": (lambda: saved(painted(4, 0), "JPEG"), "lossy compression"),
+    "JPEG of blue": (lambda: saved(painted((0, 0, 255), BLACK), "JPEG"), "lossy"),
     "JPEG of labels": (lambda: saved((DISC * 60 + BAR * 255).astype("B"), "JPEG"), "lossy"),
     "JPEG of white and blue": (
         lambda: saved(painted(WHITE, painted((0, 0, 255), BLACK), where=DISC), "JPEG"),
