@@ -36,8 +36,8 @@ _FLAGS: Flags = {
     ),
     "overwrite": (flags.DEFINE_boolean, "Replace the model that is there."),
     "output_dir": (flags.DEFINE_string, "For predictions.csv, masks/ and report.html."),
-    "size": (flags.DEFINE_string, "The images' height and width, such as 480x640."),
-    "output": (flags.DEFINE_string, "The file to write."),
+    "size": (flags.DEFINE_string, "HEIGHTxWIDTH: 480x640 is 480 high and 640 wide."),
+    "output": (flags.DEFINE_string, "The file to write, for jax.export, such as model.jax."),
     **CLUSTER_FLAGS,
 }
 

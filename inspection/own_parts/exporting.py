@@ -1,6 +1,7 @@
 """A model as one `jax.export` file: from a camera's pixels to the verdict, with JAX alone."""
 
 import os
+import re
 from pathlib import Path
 
 import jax
@@ -9,12 +10,20 @@ import numpy as np
 
 from data_pipelines import atomic
 from data_pipelines.admission import is_blank
-from data_pipelines.errors import FlawbenchError
+from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.resampling import area_taps, resample
 from inspection.calibration import Verdict, decide
 from inspection.output.safety import not_ours
 from inspection.own_parts.record import Record
+
+# Other runtimes' files. Under such a name, ours would fail only once it was deployed.
+_FOREIGN_SUFFIXES = re.compile(
+    r"\.(onnx|ort|pt[2hel]?|torchscript|tflite|lite|litert|pb|pbtxt|savedmodel|keras|h5|hdf5|"
+    r"engine|plan|trt|xml|blob|mlmodel|mlpackage|safetensors|ckpt|gguf|npz|pkl|pickle|joblib|"
+    r"caffemodel|pdmodel|ncnn|mnn|rknn|hef|dlc)",
+    re.IGNORECASE,
+)
 
 
 def preprocess(seeing: Preprocessing, pixels: jax.Array) -> jax.Array:
@@ -79,6 +88,17 @@ def _is_export(path: Path) -> bool:
 
 def export(record: Record, size: tuple[int, int], path: Path, *, overwrite: bool) -> None:
     height, width = size
+    if _FOREIGN_SUFFIXES.fullmatch(path.suffix):
+        raise FlawbenchError(
+            f"the export is a file for jax.export, and can't be a {path.suffix} file; "
+            f"name it {path.with_suffix('.jax')}"
+        )
+    if height != width and (height, width) == record.admission.size:
+        raise FlawbenchError(
+            f"the size to export is {describe_size(width, height)}, but the training images are "
+            f"{describe_size(*record.admission.size)}; the height comes first: "
+            f"--size {width}x{height}"
+        )
     record.admission.require_size("the size to export", width, height)
     patch_size = record.detector.config.patch_size
     record.detector.preprocessing.require_size_fits(
