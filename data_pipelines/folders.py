@@ -3,42 +3,21 @@
 import collections
 import os
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.file_kinds import is_image, is_visible, looks_like_mask
+from data_pipelines.file_kinds import is_stray as is_stray
+from data_pipelines.search import Search, by_name
 
-_IMAGE_SUFFIXES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".webp",
-    ".pgm",
-    ".ppm",
-)
-_OTHER_SUFFIXES = (".heic", ".heif", ".avif", ".jp2", ".jxl", ".gif", ".pbm", ".pnm", ".dng")
-_STRAY_FILES = {".ds_store", "thumbs.db", "desktop.ini"}
 _MASK_ENDINGS = ("_mask", "_label", "_gt")
-_SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
-
-
-def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name.lower() not in _SYSTEM_FOLDERS
-
-
-def is_stray(path: Path) -> bool:
-    """Whether a system left it there. A shell's `*` names such files too."""
-    return path.name.lower() in _STRAY_FILES | _SYSTEM_FOLDERS or path.name.startswith("._")
 
 
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, without hidden and system files, sorted without regard to case."""
     visible = (path for path in folder.iterdir() if is_visible(path.name))
-    return sorted(visible, key=lambda path: (path.name.lower(), path.name))
+    return sorted(visible, key=by_name)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -64,40 +43,36 @@ def search(folder: Path, matches: Callable[[Path], bool], *, depth: int) -> list
     return [match for path in below for match in search(path, matches, depth=depth - 1)]
 
 
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in _IMAGE_SUFFIXES and not path.is_dir()
-
-
-def is_picture(path: Path) -> bool:
-    """Includes formats that may not decode: a user's photograph must not be passed over quietly."""
-    return is_image(path) or (path.suffix.lower() in _OTHER_SUFFIXES and not path.is_dir())
-
-
-def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    # A link may lead back to a folder above it.
-    if folder.is_dir() and (real := folder.resolve()) not in above:
-        for path in entries(folder):
-            yield from _files(path, above | {real}) if path.is_dir() else [path]
+def list_pictures(folder: Path) -> list[Path]:
+    """All at any depth below a folder that may be a picture; none if it doesn't exist."""
+    found = Search()
+    if folder.is_dir():
+        found.add_folder(folder)
+    for closed, reason in found.closed.items():
+        raise FlawbenchError(f"{closed}: {reason}")
+    return found.files
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images at any depth below a folder; none if it doesn't exist."""
-    return list(filter(is_image, _files(folder)))
+    return list(filter(is_image, list_pictures(folder)))
 
 
-def list_pictures(folder: Path) -> list[Path]:
-    return list(filter(is_picture, _files(folder)))
-
-
-def _stem(path: Path, folder: Path) -> str:
-    stem = path.relative_to(folder).with_suffix("").as_posix()
+def _stem(path: Path, folder: Path | None = None) -> str:
+    inner = path.relative_to(folder) if folder and path.is_relative_to(folder) else path
     # macOS spells an accented letter as two characters, and other systems as one.
-    return unicodedata.normalize("NFC", stem).lower()
+    return unicodedata.normalize("NFC", os.path.splitext(inner.as_posix())[0]).lower()
+
+
+def named_as_masks(images: Sequence[Path], folder: Path | None = None) -> list[Path]:
+    """Those whose stem is another's, with an ending like _mask."""
+    stems = [_stem(image, folder) for image in images]
+    masks = {stem + ending for stem in stems for ending in _MASK_ENDINGS}
+    return [image for image, stem in zip(images, stems, strict=True) if stem in masks]
 
 
 def without_masks(images: Sequence[Path], folder: Path) -> list[Path]:
-    masks = {_stem(image, folder) + ending for image in images for ending in _MASK_ENDINGS}
-    return [image for image in images if _stem(image, folder) not in masks]
+    masks = set(filter(looks_like_mask, named_as_masks(images, folder)))
+    return [image for image in images if image not in masks]
 
 
 def require_images(folder: Path) -> list[Path]:
@@ -121,6 +96,9 @@ def find_masks(
     for image in images:
         stems = [_stem(image, image_folder) + ending for ending in ("", *_MASK_ENDINGS)]
         masks = [mask for candidate in stems for mask in masks_by_stem[candidate] if mask != image]
+        if len(masks) > 1:
+            # One may be a photograph, such as that of the part's label.
+            masks = list(filter(looks_like_mask, masks)) or masks
         if not masks:
             raise FlawbenchError(f"{image} has no mask in {mask_folder}")
         if len(masks) > 1:

@@ -1,35 +1,40 @@
-"""The images that a user names: files, folders, glob patterns or arrays, alone or in a list."""
+"""The images that a user names: files, folders, glob patterns or frames, alone or in a list."""
 
-import glob
+import collections
 import os
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import IO, Any, NamedTuple, TypeAlias, TypeVar
 
-import jax
 import numpy as np
 
-from data_pipelines import folders
+from data_pipelines import file_kinds, folders, frames, search
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import Picture
 
-# An array is anything that NumPy can convert, such as a JAX array or a Pillow image.
-Images: TypeAlias = str | os.PathLike[str] | np.ndarray | Iterable[Any]
 Source: TypeAlias = Path | Picture
+AnyPath = TypeVar("AnyPath", bound=PurePath)
+
+MASK, UNREADABLE = "mask of a photograph", "can't be read as an image"
+_MISSING, _EMPTY = "no such file or folder", "no images found"
+_NAMES_PER_REASON = 3
 
 
 class Sources(NamedTuple):
-    """Images in order, each once.
+    """Images in order, each once, and an account of all else that was given.
 
     Attributes:
         root: The deepest folder that holds all that was named, as an absolute path.
         searched: The folders that were searched for images.
+        skipped: The files and folders that are left out, each with one of a few reasons.
+        errors: Those among the images that must not be opened, and why.
     """
 
     images: list[Source]
     root: Path
     searched: list[Path]
+    skipped: dict[Path, str]
+    errors: dict[Path, str]
 
     @property
     def files(self) -> list[Path]:
@@ -37,8 +42,32 @@ class Sources(NamedTuple):
 
     def name(self, path: Path) -> str:
         """A file's path from the root, or an array's name."""
-        inside = os.path.lexists(path) and absolute(path).is_relative_to(self.root)
+        inside = os.path.lexists(path) and self.root in absolute(path).parents
         return (absolute(path).relative_to(self.root) if inside else path).as_posix()
+
+    def without(self, reasons: Mapping[Path, str]) -> "Sources":
+        """With those images among the skipped."""
+        return self._replace(
+            images=[image for image in self.images if path_of(image) not in reasons],
+            skipped={**self.skipped, **reasons},
+            errors={path: why for path, why in self.errors.items() if path not in reasons},
+        )
+
+
+# An array is anything that NumPy can convert, such as a JAX array or a Pillow image.
+Images: TypeAlias = str | os.PathLike[str] | np.ndarray | IO[bytes] | Iterable[Any] | Sources
+
+
+def skipped_note(sources: Sources) -> list[str]:
+    """A sentence with the count and the first few names for each reason, if there are any."""
+    paths, parts = collections.defaultdict(list), []
+    for path, reason in sources.skipped.items():
+        paths[reason].append(path)
+    for reason, own in paths.items():
+        names = ", ".join(map(sources.name, own[:_NAMES_PER_REASON]))
+        more = ", ..." if len(own) > _NAMES_PER_REASON else ""
+        parts.append(f"{reason}: {len(own)} ({names}{more})")
+    return [f"Skipped {len(sources.skipped)}, by reason: {'; '.join(parts)}."] if parts else []
 
 
 def user_path(text: str | os.PathLike[str]) -> Path:
@@ -55,87 +84,189 @@ def path_of(source: Source) -> Path:
     return source if isinstance(source, Path) else source.path
 
 
-def _items(images: Images) -> list[Any]:
-    if isinstance(images, str | os.PathLike):
-        return [images]
-    if not isinstance(images, np.ndarray | jax.Array):
-        return list(images) if isinstance(images, Iterable) else [images]
-    if images.ndim == 3 and images.shape[0] == 3 and images.shape[-1] > 4:
-        raise FlawbenchError(
-            f"an array of shape {images.shape} could be one colour image or three grey ones; "
-            "put its channels last, or pass a list"
-        )
-    is_one = images.ndim < 3 or (images.ndim == 3 and images.shape[-1] <= 4)
-    return [images] if is_one else list(np.asarray(images))
+def common_folder(paths: Sequence[AnyPath]) -> AnyPath:
+    """Of those on the first one's drive, since nothing holds two of Windows' drives."""
+    common = paths[0]
+    for path in dict.fromkeys(paths):
+        holders = (folder for folder in (common, *common.parents) if path.is_relative_to(folder))
+        common = next(holders, common)
+    return common
 
 
-def _array(item: Any) -> np.ndarray:
-    # NumPy would give a Pillow image's palette indices or inks, not its colours.
-    is_indirect = getattr(item, "mode", "") in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV")
-    return np.asarray(item.convert("RGB") if is_indirect else item)
+def _is_mask(path: Path) -> bool:
+    try:
+        return file_kinds.looks_like_mask(path)
+    except Exception:  # It gets its `error` when it is read.
+        return False
 
 
-def _search(text: str) -> tuple[Path, list[Path], list[Path]]:
-    """The folder that a path or pattern starts from, the folders that it names, and its images."""
-    path = user_path(text)
-    if not text:
-        raise FlawbenchError("an image path is empty")
-    if path.is_dir():
-        start, searched, images = path, [path], folders.list_pictures(path)
-    elif os.path.lexists(path):
-        start, searched, images = path.parent, [], [path]
-    elif wild := [n for n, name in enumerate(path.parts) if re.search(r"[*?[]", name)]:
-        start = Path(*path.parts[: wild[0]])
-        matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
-        matches = [x for x in matches if all(map(folders.is_visible, x.parts[wild[0] :]))]
-        searched = [match for match in matches if match.is_dir()]
-        images = [match for match in matches if folders.is_picture(match)]
-        images += [image for folder in searched for image in folders.list_pictures(folder)]
-    else:
-        raise FlawbenchError(f"{path} does not exist")
-    if not images:
-        raise FlawbenchError(f"no images were found in {path}")
-    return start, searched, images
+def _is_left_over(path: Path) -> bool:
+    """Whether it is a system's, and no image. A shell's `*` names those too."""
+    return file_kinds.is_stray(path) and os.path.lexists(path) and not file_kinds.decodes(path)
 
 
-def gather(
-    images: Images, noun: str = "image", *, are_masks: bool = False, repeats: bool = False
-) -> Sources:
-    """Masks that lie beside their photographs are left out. An array is named "<noun> <number>".
+class _Finding:
+    """Takes the user's items in turn. Files are keyed by their absolute paths, to come once."""
 
-    With `repeats`, a file that is named twice comes twice.
-    """
-    found: dict[Path | int, Source] = {}
-    starts, searched = [], []
-    items = _items(images)
-    for number, item in enumerate(items):
+    def __init__(self, noun: str, *, repeats: bool, forgiving: bool) -> None:
+        self._noun, self._repeats, self._forgiving = noun, repeats, forgiving
+        self._found: dict[Path | int, Source] = {}
+        self._named: set[Path] = set()
+        self._starts: list[Path] = []
+        self._searched: list[Path] = []
+        self._skipped: dict[Path, tuple[Path, str]] = {}
+        self._errors: dict[Path, str] = {}
+        self._absences: list[FlawbenchError] = []
+
+    def add(self, number: int, item: Any, *, copy: bool, is_alone: bool = False) -> None:
         if not isinstance(item, str | os.PathLike):
-            array = _array(item)
-            pixels = (array != 0).astype(np.uint8) if are_masks and array.ndim == 2 else array
-            found[number] = Picture(Path(f"{noun} {number}"), pixels)
-        elif len(items) == 1 or not folders.is_stray(Path(item)):
-            start, named, files = _search(os.fspath(item))
-            starts.append(absolute(start))
-            searched += named
-            for file in files:
-                found.setdefault(absolute(file), file)
-            if repeats and files == [Path(item)] and found[absolute(files[0])] is not files[0]:
-                found[number] = files[0]
-    if not found:
-        raise FlawbenchError(f"no {noun}s were given")
-    root = Path(os.path.commonpath(starts)) if starts else Path.cwd()
-    files = [key for key in found if isinstance(key, Path)]
-    masks = set() if are_masks else set(files) - set(folders.without_masks(files, root))
-    return Sources([x for key, x in found.items() if key not in masks], root, searched)
+            self._add_frame(number, item, copy=copy)
+        elif not os.fspath(item):
+            self._add_absent(Path('""'), _MISSING, "an image path is empty")
+        elif _is_left_over(path := user_path(item)) and not is_alone:
+            self._skipped[absolute(path)] = (path, search.hidden_reason(path))
+        elif os.path.isdir(path) or not os.path.lexists(path):
+            self._add_search(path)
+        else:
+            self._add_file(number, path)
+
+    def _add_frame(self, number: int, item: Any, *, copy: bool) -> None:
+        name = Path(f"{self._noun} {number}")
+        try:
+            content = frames.content_of(item, copy=copy)
+        except Exception as error:  # Any kind, since the item may be anything.
+            content, self._errors[name] = np.empty(0), str(error) or type(error).__name__
+        self._found[number] = Picture(name, content)  # type: ignore[arg-type]
+
+    def _add_file(self, number: int, path: Path) -> None:
+        key = absolute(path)
+        self._starts.append(key.parent)
+        self._named.add(key)
+        self._found.setdefault(number if self._repeats and key in self._found else key, path)
+        if search.is_special(path):
+            self._errors[path] = search.SPECIAL
+
+    def _add_search(self, path: Path) -> None:
+        found, start = search.Search(), path
+        if os.path.isdir(path):
+            found.add_folder(path)
+        elif wild := [n for n, name in enumerate(path.parts) if search.is_pattern(name)]:
+            start = Path(*path.parts[: wild[0]])
+            found.add_matches(start, path.parts[wild[0] :])
+        else:
+            self._add_absent(path, _MISSING, f"{path} does not exist")
+            return
+        self._searched += found.folders
+        self._skipped |= {absolute(x): (x, reason) for x, reason in found.skipped.items()}
+        if found.files:
+            self._starts.append(absolute(start))
+            self._errors |= found.closed
+            for file in (*found.files, *found.closed):
+                self._found.setdefault(absolute(file), file)
+        elif found.closed:
+            for folder, reason in found.closed.items():
+                self._add_absent(folder, reason, f"{folder}: {reason}")
+        else:
+            note = skipped_note(Sources([], absolute(start), [], found.skipped, {}))
+            self._add_absent(path, _EMPTY, ". ".join([f"no images were found in {path}", *note]))
+
+    def _add_absent(self, path: Path, reason: str, message: str) -> None:
+        if not self._forgiving:
+            raise FlawbenchError(message)
+        if absolute(path) not in self._found:
+            self._found[absolute(path)], self._errors[path] = path, reason
+            self._absences.append(FlawbenchError(message))
+
+    def require_some(self) -> None:
+        if len(self._found) == len(self._absences):
+            raise next(iter(self._absences), FlawbenchError(f"no {self._noun}s were given"))
+
+    def sources(self, *, are_masks: bool = False, judges_named: bool = True) -> Sources:
+        found = self._found
+        files = [x for x in found if isinstance(x, Path) and path_of(found[x]) not in self._errors]
+        for key in () if are_masks else folders.named_as_masks(files):
+            if not (judges_named and key in self._named) and _is_mask(key):
+                self._skipped[key] = (path_of(found.pop(key)), MASK)
+        skipped = dict(entry for key, entry in self._skipped.items() if key not in found)
+        root = common_folder(self._starts or [Path.cwd()])
+        return Sources(list(found.values()), root, self._searched, skipped, self._errors)
+
+
+def find(
+    images: Images,
+    noun: str = "image",
+    *,
+    are_masks: bool = False,
+    judges_named: bool = False,
+    repeats: bool = False,
+    forgiving: bool = False,
+) -> Sources:
+    """All that must get a verdict or an `error`. A frame is named "<noun> <number>".
+
+    Masks that lie beside their photographs are skipped, but with `judges_named` not those that
+    are named. With `repeats`, a file that is named twice comes twice. With `forgiving`, a path
+    that gives no image is among the errors, and is raised only if no other path gives one.
+    """
+    if isinstance(images, Sources):
+        return images
+    finding = _Finding(noun, repeats=repeats, forgiving=forgiving)
+    is_stream, items = frames.is_stream(images), frames.items_of(images)
+    is_alone = isinstance(items, list | tuple) and len(items) == 1
+    for number, item in enumerate(items):
+        finding.add(number, item, copy=is_stream, is_alone=is_alone)
+    finding.require_some()
+    return finding.sources(are_masks=are_masks, judges_named=judges_named)
+
+
+def find_each(images: Images) -> Iterator[Sources]:
+    """For a stream: an item is asked for only once the last is done with, and none is kept."""
+    number = -1
+    for number, item in enumerate(frames.items_of(images)):
+        finding = _Finding("image", repeats=True, forgiving=True)
+        finding.add(number, item, copy=True)
+        yield finding.sources()
+    if number < 0:
+        raise FlawbenchError("no images were given")
+
+
+def _as_marks(mask: Source) -> Source:
+    if isinstance(mask, Picture) and np.ndim(mask.pixels) == 2:
+        return Picture(mask.path, np.asarray(mask.pixels != 0, np.uint8))
+    return mask
+
+
+def gather(images: Images, noun: str = "image", *, are_masks: bool = False) -> Sources:
+    """As `find`, for work that has no `error` rows: what proves to be no image is skipped."""
+    found = find(images, noun, are_masks=are_masks)
+    for frame in found.images:
+        if isinstance(frame, Picture) and frame.path in found.errors:
+            raise FlawbenchError(f"{frame.path}: {found.errors[frame.path]}")
+    others = {path: UNREADABLE for path in found.files if not file_kinds.is_image(path)}
+    found = found.without(others | found.errors)
+    if not found.images:
+        raise FlawbenchError(". ".join([f"no {noun} can be read", *skipped_note(found)]))
+    if are_masks:
+        return found._replace(images=list(map(_as_marks, found.images)))
+    return found
 
 
 def joined(first: Sources, second: Sources) -> Sources:
-    root = Path(os.path.commonpath([first.root, second.root]))
-    return Sources(first.images + second.images, root, first.searched + second.searched)
+    return Sources(
+        first.images + second.images,
+        common_folder([first.root, second.root]),
+        first.searched + second.searched,
+        first.skipped | second.skipped,
+        first.errors | second.errors,
+    )
 
 
-def with_masks(images: Sources, masks: Sources) -> Sequence[tuple[Source, Source]]:
-    """Files pair up by relative path and stem. Arrays pair up by their order."""
+def with_masks(
+    images: Sources, masks: Sources, *, unreadable: Collection[Path] = ()
+) -> Sequence[tuple[Source, Source]]:
+    """Files pair up by relative path and stem, and an `unreadable` one needs no mask.
+
+    Arrays pair up by their order.
+    """
     if len(images.files) < len(images.images) or len(masks.files) < len(masks.images):
         if len(images.images) != len(masks.images):
             raise FlawbenchError(
@@ -145,13 +276,14 @@ def with_masks(images: Sources, masks: Sources) -> Sequence[tuple[Source, Source
     candidates = [absolute(mask) for mask in masks.files]
     # A folder of masks may lie inside that of the photographs.
     inside = set(candidates) if images.root in masks.root.parents else set()
-    photographs = [image for image in images.files if absolute(image) not in inside]
+    photographs = [x for x in images.files if absolute(x) not in inside and x not in unreadable]
     paths = [absolute(image) for image in photographs]
     taken = set(paths)
     paired = folders.find_masks(paths, images.root, masks.root, candidates)
     for path, mask in zip(paths, paired, strict=True):
         if mask in taken:
             raise FlawbenchError(
-                f"either of {path} and {mask.name} could be the mask; end a mask's stem with _mask"
+                f"either of {path} and {mask.name} could be the mask; a mask has flat marks on "
+                "black, and beside its photograph its stem ends with _mask"
             )
     return list(zip(photographs, paired, strict=True))

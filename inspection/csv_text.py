@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -36,10 +37,32 @@ def _unguarded(text: str) -> str:
     return text[1:] if text[:1] == "'" and text[1:].lstrip().startswith(FORMULA_STARTS) else text
 
 
-def read_rows(path: Path, *, columns: Sequence[str] = ()) -> list[dict[str, str]]:
-    """The rows of a file of ours, which must have those columns."""
+def _allow_long_fields() -> None:
     # The scores of a large image's patches are one field.
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
+
+
+def delimiter_of(head: bytes, header: Sequence[str]) -> str | None:
+    """What separates those columns in the start of a file, however a spreadsheet has saved it."""
+    first, second, *others = map(re.escape, header)
+    gap = r"""["' ]*{}["' ]*"""
+    pattern = first + gap.format(r"([,;\t|])") + gap.format(r"\1").join([second, *others])
+    # UTF-16 spells these letters with a zero beside each.
+    found = re.search(pattern, head.replace(b"\0", b"").decode("latin-1"), re.IGNORECASE)
+    return found[1] if found else None
+
+
+def cells_of(path: Path, delimiter: str) -> Iterator[str]:
+    """Every cell, since a spreadsheet may have added rows and columns."""
+    _allow_long_fields()
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        for row in csv.reader(file, delimiter=delimiter, skipinitialspace=True):
+            yield from row
+
+
+def read_rows(path: Path, *, columns: Sequence[str] = ()) -> list[dict[str, str]]:
+    """The rows of a file of ours, which must have those columns."""
+    _allow_long_fields()
     with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
         reader = csv.DictReader(file, restval="")
         if absent := [name for name in columns if name not in (reader.fieldnames or ())]:

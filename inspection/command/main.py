@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.sources import gather, user_path
+from data_pipelines.sources import Sources, find, skipped_note, user_path
 from inspection import cluster
 from inspection.arguments import optional_path
 from inspection.command import flags
@@ -14,7 +14,7 @@ from inspection.command.flags import Request
 from inspection.output import folder
 from inspection.output.safety import require_apart
 from inspection.own_parts import fitting, saving
-from inspection.own_parts.assessment import Assessment
+from inspection.own_parts.assessment import Assessment, seen_note
 from inspection.own_parts.model import load
 from inspection.own_parts.results import inspect_each
 from inspection.process import run_command
@@ -27,6 +27,11 @@ def _path(request: Request, flag: str) -> Path:
     return user_path(str(request.flags[flag].value))
 
 
+def _images(request: Request, flag: str) -> Sources:
+    """One path that gives no image does not stop the others."""
+    return find(request.flags[flag].value or (), f"{flag} image", forgiving=True)
+
+
 def _fit(request: Request) -> None:
     given, target = request.flags, _path(request, "model")
     cluster.join(given.coordinator, given.processes, given.process_id)
@@ -35,8 +40,8 @@ def _fit(request: Request) -> None:
         if named and named.is_dir():
             require_apart(target, named, "--model")
     model = fitting.fit(
-        given.good,
-        given.defective,
+        _images(request, "good"),
+        _images(request, "defective") if given.defective else None,
         given.masks,
         method=(given.method or fitting.DEFAULT_METHOD).lower(),
         false_alarm_rate=given.false_alarm_rate,
@@ -54,7 +59,9 @@ def _fit(request: Request) -> None:
     print(f"{model.summary}\nSaved the model in {target}")
 
 
-def _conclude(draft: folder.Draft, output: Path) -> None:
+def _conclude(draft: folder.Draft, sources: Sources, output: Path) -> None:
+    for note in skipped_note(sources):
+        print(f"{note} {folder.SKIPPED} names them all.")
     print(f"Wrote {output / folder.REPORT}, {folder.PREDICTIONS} and what goes with them")
     for error in draft.errors[:_ERRORS_PRINTED]:
         print(error, file=sys.stderr)
@@ -66,29 +73,30 @@ def _conclude(draft: folder.Draft, output: Path) -> None:
 
 
 def _predict(request: Request) -> None:
-    sources, output = gather(request.paths), _path(request, "output_dir")
+    sources, output = (
+        find(request.paths, judges_named=True, forgiving=True),
+        _path(request, "output_dir"),
+    )
     folder.require_safe(output, [sources], _path(request, "model"))
     model = load(_path(request, "model"))
     with folder.drafting(output, model.record, sources) as draft:
-        for inspection in inspect_each(model.record, sources.images):
+        for inspection in inspect_each(model.record, sources.images, sources.errors):
             draft.add(inspection)
         draft.publish()
     print(f"{draft.verdicts['defective']} defective, {draft.verdicts['good']} good.")
-    _conclude(draft, output)
+    _conclude(draft, sources, output)
 
 
 def _evaluate(request: Request) -> None:
     given, output = request.flags, _path(request, "output_dir")
     model = load(_path(request, "model"))
-    with Assessment(model.record, given.good, given.defective, given.masks) as assessment:
+    good, defective = _images(request, "good"), _images(request, "defective")
+    with Assessment(model.record, good, defective, given.masks) as assessment:
         folder.require_safe(output, assessment.inputs, _path(request, "model"))
         with folder.drafting(output, model.record, assessment.sources) as draft:
-            for index, inspection in enumerate(
-                inspect_each(model.record, assessment.sources.images)
-            ):
-                assessment.add(index, result := inspection.result)
-                truth = None if result.mask is None else assessment.truth(index, result.mask.shape)
-                draft.add(inspection, assessment.is_defective(index), truth)
+            for index, (inspection, truth) in enumerate(assessment.inspect()):
+                if draft.add(inspection, assessment.is_defective(index), truth).error:
+                    assessment.drop(index)
             draft.publish(found := assessment.metrics())
     print(
         f"Found {found['tp']} of {found['tp'] + found['fn']} defective images, and flagged "
@@ -96,16 +104,17 @@ def _evaluate(request: Request) -> None:
     )
     names = (name for name in ("image_auroc", "pixel_auroc", "aupro") if name in found)
     print(", ".join(f"{name} {found[name]:.3f}" for name in names))
-    if seen := found["seen_in_fitting"]:
-        print(f"The model was fitted to {seen} of these images, so the figures flatter it.")
-    _conclude(draft, output)
+    for note in seen_note(found):
+        print(note)
+    _conclude(draft, assessment.sources, output)
 
 
 def _calibrate(request: Request) -> None:
     given, target = request.flags, _path(request, "model")
     earlier = load(target)
     saving.require_room(target, overwrite=True)
-    model = earlier.calibrate(given.good, false_alarm_rate=given.false_alarm_rate)
+    good = _images(request, "good") if given.good else None
+    model = earlier.calibrate(good, false_alarm_rate=given.false_alarm_rate)
     model.save(target, overwrite=True)
     print(f"{model.summary}\nUpdated {target}, whose threshold was {earlier.threshold:.4g}")
 
@@ -117,7 +126,10 @@ def _export(request: Request) -> None:
     model, height, width = load(_path(request, "model")), int(size[1]), int(size[2])
     model.export((height, width), output, overwrite=given.overwrite)
     shape = (height, width, model.record.detector.preprocessing.channels)
-    print(f"Wrote {output}. It takes one {model.record.admission.dtype} array of shape {shape}.")
+    print(
+        f"Wrote {output}, for images {height} high and {width} wide. "
+        f"It takes one {model.record.admission.dtype} array of shape {shape}."
+    )
 
 
 _COMMANDS = {

@@ -1,18 +1,22 @@
 """report.html: one page that needs no other file, built from one result at a time."""
 
 import collections
+import contextlib
 import dataclasses
 import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import cv2
 import jinja2
 import numpy as np
 
+from data_pipelines.errors import describe_size
 from inspection.output import charts, pictures
 from inspection.output.pictures import View
 from inspection.own_parts import promise
+from inspection.own_parts.assessment import seen_note
 from inspection.own_parts.record import Record
 from inspection.own_parts.results import Defect, Inspection
 
@@ -70,9 +74,11 @@ class Report:
         self._cards.append(card)
         if pixels is None:
             return
-        photograph = pictures.shrink(self._record, pixels)
-        marked = pictures.mark(self._record, photograph, result, truth)
-        card.small, card.large = pictures.small(marked), pictures.large(photograph, marked)
+        # A verdict stands without its picture.
+        with contextlib.suppress(cv2.error, MemoryError):
+            photograph = pictures.shrink(self._record, pixels)
+            marked = pictures.mark(self._record, photograph, result, truth)
+            card.small, card.large = pictures.small(marked), pictures.large(photograph, marked)
         rank = math.inf if result.error else result.score
         if dropped := self._keep(outcome, LARGE_PER_OUTCOME, rank):
             dropped.large = None
@@ -82,7 +88,8 @@ class Report:
     def _scores(self, label: bool | None) -> list[float]:
         return [card.score for card in self._cards if card.label is label and not card.error]
 
-    def render(self, metrics: Mapping[str, Any] | None = None) -> str:
+    def render(self, metrics: Mapping[str, Any] | None, skipped: Sequence[str]) -> str:
+        """`skipped` is what there is to say about files that have no card."""
         record, threshold = self._record, self._record.calibration.thresholds.image
         good, defective = self._scores(False), self._scores(True)
         scores = {"good": good, "defective": defective, "inspected": self._scores(None)}
@@ -103,6 +110,10 @@ class Report:
             cards=sorted(self._cards, key=lambda x: -math.inf if x.error else -x.score),
             counts={outcome: counts[outcome] for outcome in outcomes},
             metrics=metrics,
+            seen=seen_note(metrics) if metrics else [],
+            suspects=record.suspects,
+            skipped=skipped,
+            describe_size=describe_size,
             figures={
                 title: metrics[x] for x, title in _FIGURES.items() if metrics and x in metrics
             },

@@ -10,15 +10,25 @@ PAGE_SIGNATURE = "<!-- Written by flawbench, and replaced by its next run. -->"
 _HEADER_BYTES = 256
 
 
-def is_signed(path: Path, signature: str) -> bool:
+def head_of(path: Path, count: int) -> bytes:
+    """A file's first bytes; none for a pipe, a folder or what we may not read."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return False
+        return b""
     with path.open("rb") as file:
-        return signature.encode() in file.read(_HEADER_BYTES)
+        return file.read(count)
+
+
+def is_signed(path: Path, signature: str) -> bool:
+    return signature.encode() in head_of(path, _HEADER_BYTES)
+
+
+def real_path(path: Path) -> Path:
+    """`Path.resolve` would fail on a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def require_apart(output: Path, data: Path, flag: str = "--output_dir") -> None:
-    first, second = output.resolve(), data.resolve()
+    first, second = real_path(output), real_path(data)
     if first.is_relative_to(second) or second.is_relative_to(first):
         raise FlawbenchError(
             f"the output folder {output} overlaps the data in {data}; choose another {flag}"

@@ -1,22 +1,47 @@
 """A model's accuracy on a user's labelled images, gathered one result at a time."""
 
+import collections
+import contextlib
+import itertools
 import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from data_pipelines.category import require_same_size
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.images import ImageFile, survey
-from data_pipelines.sources import Images, Source, Sources, absolute, gather, joined, with_masks
+from data_pipelines.sources import (
+    Images,
+    Sources,
+    absolute,
+    find,
+    gather,
+    joined,
+    path_of,
+    with_masks,
+)
 from inspection import metrics, pixel_metrics
 from inspection.metrics import Estimate
 from inspection.own_parts import screening
 from inspection.own_parts.record import Record
-from inspection.own_parts.results import Result
+from inspection.own_parts.results import Inspection, Result, failed, inspect_each
 from inspection.pixel_metrics import AUPRO_LIMIT, PIXELS_SAMPLED, area_under_curve
 from inspection.regions import enlarge, label_regions
+
+_SPARE_MASK = "mask of no readable image"
+
+
+def seen_note(found: Mapping[str, Any]) -> list[str]:
+    """From the metrics: a sentence about any images that the model was fitted to."""
+    if not (names := found["seen_in_fitting_names"]):
+        return []
+    return [
+        f"The model was fitted to {len(names)} of these images, so the figures flatter it: "
+        f"{screening.listed(names)}."
+    ]
 
 
 def _image_estimates(
@@ -39,12 +64,24 @@ def _image_estimates(
     return estimates
 
 
-def _readable(source: Source, record: Record) -> ImageFile | None:
+def _readable(sources: Sources, record: Record) -> dict[Path, ImageFile]:
     """A file that can't be read gets its `error` later, like any other."""
-    try:
-        return survey([source], record.detector.preprocessing.ignored)[0]
-    except (FlawbenchError, OSError):
-        return None
+    images = {}
+    for source in sources.images:
+        if (path := path_of(source)) not in sources.errors:
+            with contextlib.suppress(Exception):
+                images[path] = survey([source], record.detector.preprocessing.ignored)[0]
+    return images
+
+
+class _Judged(NamedTuple):
+    """`agreement` is the IoU, and the true regions covered and in all, where there are any."""
+
+    score: float
+    flagged: bool
+    shape: tuple[int, ...]
+    sample: np.ndarray | None
+    agreement: tuple[float, float, int] | None
 
 
 class Assessment:
@@ -58,33 +95,42 @@ class Assessment:
     def __init__(
         self, record: Record, good: Images, defective: Images, masks: Images | None
     ) -> None:
-        sound, flawed = gather(good, "good image"), gather(defective, "defective image")
+        sound, flawed = find(good, "good image"), find(defective, "defective image")
         self.inputs: list[Sources] = [sound, flawed]
-        self._masks: dict[int, ImageFile] = {}
-        if masks is not None:
-            self.inputs.append(gather(masks, "mask", are_masks=True))
-            images, marks = zip(*with_masks(flawed, self.inputs[-1]), strict=True)
-            flawed = flawed._replace(images=list(images))
-            self._masks = dict(enumerate(survey(marks), start=len(sound.images)))
         if both := set(map(absolute, sound.files)) & set(map(absolute, flawed.files)):
             raise FlawbenchError(f"{min(both)} is among both the good and the defective images")
         self.sources, self._good_count = joined(sound, flawed), len(sound.images)
-        known = []
-        for index, source in enumerate(self.sources.images):
-            if not (image := _readable(source, record)):
-                continue
-            if index in self._masks:
-                require_same_size(image, self._masks[index])
-            if record.detector.method.supervised or not self.is_defective(index):
-                known.append(image)
-        self._seen = sum(screening.already_seen(record.seen, known)) if known else 0
+        images = _readable(self.sources, record)
+        self._masks: dict[Path, ImageFile] = {}
+        if masks is not None:
+            self._add_masks(flawed, gather(masks, "mask", are_masks=True), images)
+        learned = self.sources if record.detector.method.supervised else sound
+        known = [images[path] for path in map(path_of, learned.images) if path in images]
+        is_seen = screening.already_seen(record.seen, known) if known else []
+        self._seen = [self.sources.name(x.path) for x in itertools.compress(known, is_seen)]
         self._record = record
-        self._judged: dict[int, tuple[float, bool, tuple[int, ...]]] = {}
-        self._samples: list[np.ndarray] = []
-        self._agreements: list[tuple[float, float, int]] = []
+        self._judged: dict[int, _Judged] = {}
+
+    def _add_masks(self, flawed: Sources, masks: Sources, images: dict[Path, ImageFile]) -> None:
+        self.inputs.append(masks)
+        unreadable = set(flawed.files) - images.keys()
+        paired = {path_of(x): mask for x, mask in with_masks(flawed, masks, unreadable=unreadable)}
+        self._masks = dict(zip(paired, survey(list(paired.values())), strict=True))
+        for path, mask in self._masks.items():
+            if path in images:
+                require_same_size(images[path], mask)
+        # Any other image that has no mask is itself one.
+        kept = [x for x in flawed.images if path_of(x) in paired or path_of(x) in unreadable]
+        kept = self.sources.images[: self._good_count] + kept
+        used = {absolute(path_of(x)) for x in (*kept, *paired.values())}
+        others = dict.fromkeys(masks.files, _SPARE_MASK) | masks.skipped | self.sources.skipped
+        once = {absolute(path): (path, reason) for path, reason in others.items()}
+        skipped = dict(entry for key, entry in once.items() if key not in used)
+        self.sources = self.sources._replace(images=kept, skipped=skipped)
 
     def __enter__(self) -> Self:
-        self._folder = tempfile.TemporaryDirectory()
+        # On Windows a virus scanner may still hold a file open.
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -97,44 +143,61 @@ class Assessment:
         ignored = self._record.detector.preprocessing.ignored
         return ignored.mask(shape) if ignored else np.zeros(shape, bool)
 
-    def truth(self, index: int, shape: tuple[int, ...]) -> np.ndarray:
+    def _truth(self, index: int, shape: tuple[int, ...]) -> np.ndarray:
         """An image's true defects, outside the ignored area."""
-        if index not in self._masks:
+        if (mask := self._masks.get(path_of(self.sources.images[index]))) is None:
             return np.zeros(shape, bool)
-        return self._masks[index].marks() & ~self._ignored(shape)
+        return mask.marks() & ~self._ignored(shape)
 
     def _map_path(self, index: int) -> Path:
         return Path(self._folder.name) / f"{index}.npy"
 
-    def add(self, index: int, result: Result) -> None:
+    def _add(self, index: int, result: Result) -> np.ndarray | None:
         if result.mask is None or result.anomaly_map is None:
-            return
-        self._judged[index] = (result.score, result.verdict == "defective", result.mask.shape)
-        if not self._masks:
-            return
-        np.save(self._map_path(index), result.anomaly_map)
-        step = 1 + result.anomaly_map.size * len(self.sources.images) // PIXELS_SAMPLED
-        self._samples.append(result.anomaly_map.ravel()[::step].copy())
-        if (truth := self.truth(index, result.mask.shape)).any():
+            return None
+        truth, sample, agreement = self._truth(index, result.mask.shape), None, None
+        if self._masks:
+            step = 1 + result.anomaly_map.size * len(self.sources.images) // PIXELS_SAMPLED
+            sample = result.anomaly_map.ravel()[::step].copy()
+        if truth.any():
             found = pixel_metrics.agreement(result.mask, truth)
-            count = int(label_regions(truth).max())
-            self._agreements.append((found.iou, found.covered_regions, count))
+            agreement = (found.iou, found.covered_regions, int(label_regions(truth).max()))
+        flagged = result.verdict == "defective"
+        self._judged[index] = _Judged(result.score, flagged, truth.shape, sample, agreement)
+        return truth
+
+    def inspect(self) -> Iterator[tuple[Inspection, np.ndarray | None]]:
+        """Measures each image, and gives its true defects too."""
+        inspections = inspect_each(self._record, self.sources.images, self.sources.errors)
+        for index, (result, pixels) in enumerate(inspections):
+            try:
+                truth = self._add(index, result)
+            except Exception as error:
+                result, truth = failed(self._record, result.path, error), None
+            if self._masks and result.anomaly_map is not None:
+                np.save(self._map_path(index), result.anomaly_map)
+            yield Inspection(result, pixels), truth
+
+    def drop(self, index: int) -> None:
+        """For an image that became an `error` after it was measured."""
+        self._judged.pop(index, None)
 
     def _pixel_metrics(self) -> dict[str, float]:
-        if not self._agreements:
+        judged = self._judged.values()
+        if not (agreements := [x.agreement for x in judged if x.agreement]):
             return {}
-        edges = pixel_metrics.bin_edges(self._samples)
+        edges = pixel_metrics.bin_edges([x.sample for x in judged if x.sample is not None])
         counts = np.zeros((3, len(edges) + 1))
-        for index, (_, _, shape) in self._judged.items():
+        for index, (_, _, shape, _, _) in self._judged.items():
             anomaly_map, ignored = (
                 enlarge(np.load(self._map_path(index)), shape),
                 self._ignored(shape),
             )
             # Ignored pixels go to the lowest bin, and are taken out of it again.
             anomaly_map[ignored] = -np.inf
-            counts += pixel_metrics.count_pixels(anomaly_map, self.truth(index, shape), edges)
+            counts += pixel_metrics.count_pixels(anomaly_map, self._truth(index, shape), edges)
             counts[0, 0] -= ignored.sum()
-        ious, covered, regions = np.transpose(self._agreements)
+        ious, covered, regions = np.transpose(agreements)
         found = {"iou": float(ious.mean()), "overlap": float(covered.sum() / regions.sum())}
         if counts[0].any():
             found["pixel_auroc"] = float(area_under_curve(counts[0], counts[1]))
@@ -143,8 +206,8 @@ class Assessment:
 
     def metrics(self) -> dict[str, Any]:
         """Images with an `error` are counted apart, and take no part in any other figure."""
-        scores = np.array([score for score, _, _ in self._judged.values()])
-        flagged = np.array([flag for _, flag, _ in self._judged.values()], bool)
+        scores = np.array([x.score for x in self._judged.values()])
+        flagged = np.array([x.flagged for x in self._judged.values()], bool)
         defective = np.array([self.is_defective(index) for index in self._judged], bool)
         estimates = _image_estimates(scores, flagged, defective)
         calibration = self._record.calibration
@@ -157,7 +220,10 @@ class Assessment:
             "fn": int((~flagged & defective).sum()),
             "tn": int((~flagged & ~defective).sum()),
             "errors": len(self.sources.images) - len(self._judged),
-            "seen_in_fitting": self._seen,
+            "skipped": len(self.sources.skipped),
+            "skipped_by_reason": dict(collections.Counter(self.sources.skipped.values())),
+            "seen_in_fitting": len(self._seen),
+            "seen_in_fitting_names": self._seen,
             "threshold": calibration.thresholds.image,
             "false_alarm_rate": calibration.false_alarm_rate,
             "intervals": {name: [x.low, x.high] for name, x in estimates.items()},

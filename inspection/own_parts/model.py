@@ -2,20 +2,27 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-from data_pipelines.sources import Images, gather, user_path
+from data_pipelines.frames import is_stream
+from data_pipelines.sources import Images, Sources, find, find_each, user_path
 from inspection.own_parts import assessment, exporting, promise, results, saving
 from inspection.own_parts.recalibration import recalibrate
 from inspection.own_parts.record import Record
-from inspection.own_parts.results import Result
+from inspection.own_parts.results import Result, Results
 from inspection.own_parts.system_errors import system_errors_as_ours
+
+
+def _to_judge(images: Images) -> Sources:
+    """So that the results line up with a list of files."""
+    return find(images, judges_named=True, repeats=True)
 
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """Images are files, folders, glob patterns or arrays, alone or in a list."""
+    """Images are files, folders, glob patterns, arrays or a file's bytes, alone or in a list."""
 
     record: Record
 
@@ -42,15 +49,34 @@ class Model:
         rate = promise.in_words(self.record.calibration, len(self.record.detector.held_out))
         return "\n".join([*self.record.notes, rate])
 
-    @system_errors_as_ours()
-    def predict_each(self, images: Images) -> Iterator[Result]:
-        """One result at a time, so that memory does not grow with the number of images."""
-        sources = gather(images, repeats=True).images
-        return (result for result, _ in results.inspect_each(self.record, sources))
+    def _results(
+        self, batches: Iterable[Sources], on_skip: Callable[[Path, str], object]
+    ) -> Iterator[Result]:
+        for sources in batches:
+            for path, reason in sources.skipped.items():
+                on_skip(path, reason)
+            for result, _ in results.inspect_each(self.record, sources.images, sources.errors):
+                yield result
 
-    def predict(self, images: Images) -> list[Result]:
+    @system_errors_as_ours()
+    def predict_each(
+        self, images: Images, *, on_skip: Callable[[Path, str], object] = lambda path, reason: None
+    ) -> Iterator[Result]:
+        """One result at a time, so that memory does not grow with the number of images.
+
+        A generator is asked for a frame only after the last one's result has been taken, and a
+        missing path in it gives an `error`. `on_skip` is told each file that gets no result.
+        """
+        batches = find_each(images) if is_stream(images) else [_to_judge(images)]
+        return self._results(batches, on_skip)
+
+    @system_errors_as_ours()
+    def predict(self, images: Images) -> Results:
         """A result for each image, in order. One that can't be judged has the verdict `error`."""
-        return list(self.predict_each(images))
+        sources = _to_judge(images)
+        found = Results(self.predict_each(sources))
+        found.skipped = sources.skipped
+        return found
 
     @system_errors_as_ours()
     def evaluate(
@@ -58,9 +84,8 @@ class Model:
     ) -> dict[str, Any]:
         """What `flawbench evaluate` writes to metrics.json."""
         with assessment.Assessment(self.record, good, defective, masks) as measuring:
-            inspections = results.inspect_each(self.record, measuring.sources.images)
-            for index, (result, _) in enumerate(inspections):
-                measuring.add(index, result)
+            for _ in measuring.inspect():
+                pass
             return measuring.metrics()
 
     @system_errors_as_ours()

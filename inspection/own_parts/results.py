@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -51,6 +51,16 @@ class Result:
     anomaly_map: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
 
 
+class Results(list[Result]):
+    """A result for each image.
+
+    Attributes:
+        skipped: The other files and folders that were given, each with its reason.
+    """
+
+    skipped: dict[Path, str]
+
+
 class Inspection(NamedTuple):
     """A result, and the pixels that it is about, where they could be read."""
 
@@ -80,35 +90,49 @@ def _judge(record: Record, path: Path, pixels: np.ndarray) -> Result:
     return Result(path, verdict, score, thresholds.image, defects, "", mask, anomaly_map)
 
 
-def _failed(record: Record, path: Path, error: Exception) -> Result:
+def failed(record: Record, path: Path, error: Exception) -> Result:
+    """The result for an image on which anything went wrong."""
+    reason = one_line(error)
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in reason:
+        reason = f"{path} could not be judged: out of memory"
+    elif not isinstance(error, FlawbenchError | OSError):
+        reason = f"{path} could not be judged: {type(error).__name__}: {reason}"
     threshold = record.calibration.thresholds.image
-    return Result(path, "error", np.nan, threshold, error=one_line(error))
+    return Result(path, "error", np.nan, threshold, error=reason or f"{path} can't be read")
 
 
-def _read(source: Source) -> tuple[Path, np.ndarray | Exception]:
+def _read(errors: Mapping[Path, str], source: Source) -> tuple[Path, np.ndarray | Exception]:
+    if (path := path_of(source)) in errors:
+        return path, FlawbenchError(f"{path}: {errors[path]}")
     try:
         with decoders_silenced():
-            return path_of(source), pixels_of(source)
-    except (FlawbenchError, OSError) as error:
-        return path_of(source), error
+            return path, pixels_of(source)
+    except Exception as error:
+        # Its traceback would keep the pixels that were read so far.
+        return path, error.with_traceback(None)
 
 
 def _inspect(record: Record, state: Any, read: tuple[Path, np.ndarray | Exception]) -> Inspection:
     path, pixels = read
     if isinstance(pixels, Exception):
-        return Inspection(_failed(record, path, pixels), None)
+        return Inspection(failed(record, path, pixels), None)
     record = dataclasses.replace(record, detector=record.detector.with_state(state))
     try:
         return Inspection(_judge(record, path, pixels), pixels)
-    except FlawbenchError as error:
-        return Inspection(_failed(record, path, error), pixels)
+    except Exception as error:
+        return Inspection(failed(record, path, error), pixels)
 
 
-def inspect_each(record: Record, sources: Sequence[Source]) -> Iterator[Inspection]:
+def inspect_each(
+    record: Record, sources: Sequence[Source], errors: Mapping[Path, str] | None = None
+) -> Iterator[Inspection]:
     """An image that can't be judged gives an `error`, so that it stops no other.
 
-    The next image is decoded while the devices work.
+    The next image is decoded while the devices work. Those with known `errors` are not opened.
     """
-    images = map(_read, with_progress(sources, "inspecting"))
-    inspect = functools.partial(_inspect, record)
+    read, inspect = functools.partial(_read, errors or {}), functools.partial(_inspect, record)
+    if len(sources) == 1:
+        # A camera's frame has nothing to overlap with, and should not wait for a new thread.
+        return (inspect(record.detector.state, read(source)) for source in sources)
+    images = map(read, with_progress(sources, "inspecting"))
     return on_each_device(inspect, record.detector.state, images, ahead=1)

@@ -231,7 +231,35 @@ def test_evaluate_agrees_with_scikit_learn_and_with_either_kind_of_mask(labelled
 
 
 def test_evaluate_says_when_it_is_given_training_images(labelled, flawbench):
-    assert "fitted to 20 of these" in flawbench(f"{EVALUATE} --good good --masks bad/full")
+    said = flawbench(f"{EVALUATE} --good good/0[35].png --masks bad/full")
+    note = "fitted to 2 of these images, so the figures flatter it: good/03.png, good/05.png."
+    assert note in said
+    assert note in Path("out/report.html").read_text()
+    found = json.loads(Path("out/metrics.json").read_text())
+    assert found["seen_in_fitting"] == 2
+    assert found["seen_in_fitting_names"] == ["good/03.png", "good/05.png"]
+
+
+def test_evaluate_accounts_for_every_file(labelled, flawbench, table, write_image):
+    for name in ("ok/raw.CR2", "ok/notes.txt", "bad/0.CR2", "bad/3.png", "bad/full/1.xcf"):
+        Path(name).write_text("no picture")
+    said = flawbench(f"{EVALUATE} --defective absent --masks bad/full", status=1)
+    errors = {row["path"] for row in table() if row["verdict"] == "error"}
+    assert errors == {"ok/raw.CR2", "bad/0.CR2", "bad/3.png", "bad/full/1.xcf", "absent"}
+    found = json.loads(Path("out/metrics.json").read_text())
+    assert (found["tp"], found["fn"], found["errors"], found["skipped"]) == (4, 1, 5, 2)
+    assert found["skipped_by_reason"] == {"mask of no readable image": 1, "not a picture": 1}
+    assert "aupro" in said
+
+
+def test_the_report_names_suspects_and_gives_sizes_in_words(model, flawbench, write_image, flawed):
+    manifest = json.loads((model / "model.json").read_text())
+    (model / "model.json").write_text(json.dumps(manifest | {"suspects": ["<b>.png"]}))
+    flawed[54:, 30:40] = 255
+    flawbench(PREDICT, str(write_image(Path("new.png"), flawed)))
+    page, box = Path("out/report.html").read_text(), inspection.load(model).predict(flawed)[0]
+    assert "These training images looked defective: &lt;b&gt;.png." in page
+    assert f"{box.defects[0].width} wide and {box.defects[0].height} high at x " in page
 
 
 def test_evaluate_refuses_wrong_masks_before_any_work(labelled, flawbench, write_image):

@@ -133,6 +133,23 @@ def test_an_export_gives_the_same_verdicts(good, surface, flawbench, tmp_path):
     assert bytes(Path(inspection.__file__).parent) not in Path("f").read_bytes()
 
 
+@pytest.mark.parametrize("name", ["m.onnx", "m.ONNX", "m.pt", "m.tflite", "m.pb", "m.engine"])
+def test_an_export_never_takes_another_runtimes_suffix(surface, name):
+    with pytest.raises(inspection.FlawbenchError, match=r"for jax\.export.*name it m\.jax"):
+        inspection.fit([surface(number) for number in range(9)]).export((64, 64), name)
+    assert not Path(name).exists()
+
+
+def test_an_exports_size_is_height_first_and_a_grey_array_gets_a_channel(surface, flawbench):
+    (fitted := inspection.fit([surface(n, shape=(56, 72)) for n in range(9)])).save("m")
+    refusal = flawbench("export --model m --size 72x56 --output f", status=1)
+    assert "images are 72 wide and 56 high; the height comes first: --size 56x72" in refusal
+    assert "56 high and 72 wide" in flawbench("export --model m --size 56x72 --output f")
+    grey = surface(50, spot=(9, 9), shape=(56, 72))
+    found = jax.export.deserialize(bytearray(Path("f").read_bytes())).call(grey[..., None])
+    assert found["score"] == pytest.approx(fitted.predict(grey)[0].score, abs=1e-6)
+
+
 def test_an_export_replaces_only_an_export_and_only_on_request(model, flawbench):
     command = "export --model m --size 64x64 --output"
     flawbench(f"{command} f")
