@@ -59,9 +59,8 @@ def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, 
             raise FlawbenchError(f"{archive} does not hold {name}")
         return _load(data_set, name, found)
 
-    contents = {
-        archive.file_name.lower(): archive.categories for archive in data_set.archives[::-1]
-    }
+    contents = {data_set.bundle.lower(): data_set.categories}
+    contents |= {archive.file_name.lower(): archive.categories for archive in data_set.archives}
     contents |= {f"{name.lower()}.tar.xz": (name,) for name in data_set.categories}
     files = {path.name.lower(): path for path in folders.entries(folder)}
     return {

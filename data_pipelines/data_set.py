@@ -42,11 +42,12 @@ class DataSet:
         folder: Its folder under the data directory.
         terms: Its credit and licence, shown before any download.
         page: Where a person can fetch it.
-        archives: Smallest first. None where there is no address to download from.
+        archives: Each category is in one. None where there is no address to download from.
         find: Maps a folder to the name and folder of each category at or below it.
         load: Reads a category, given its name and folder.
         credit: Printed beside excerpts of its images. Empty where no licence allows them.
         labelled: Whether it has defective images to train on.
+        bundle: The name of an archive of all its categories, which is read but never fetched.
     """
 
     title: str
@@ -59,6 +60,7 @@ class DataSet:
     load: Callable[[str, Path], Category]
     credit: str = ""
     labelled: bool = False
+    bundle: str = ""
 
     def locate(self, data_dir: Path) -> list[tuple[str, Path]]:
         """The categories in this set's own folder or, failing that, in the data directory."""

@@ -10,19 +10,6 @@ from data_pipelines.data_set import Archive, DataSet, only_root
 from data_pipelines.errors import FlawbenchError
 
 
-def _archives_for(data_set: DataSet, categories: Collection[str]) -> list[Archive]:
-    """The smallest archive for each category, without those that a larger one contains."""
-    smallest = [
-        next(archive for archive in data_set.archives if name in archive.categories)
-        for name in categories
-    ]
-    return [
-        archive
-        for archive in dict.fromkeys(smallest)
-        if not any(set(archive.categories) < set(other.categories) for other in smallest)
-    ]
-
-
 def _fetch(archive: Archive, folder: Path) -> Path:
     try:
         return Path(
@@ -52,7 +39,7 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
     target = _target(data_set, data_dir)
     atomic.require_writable(target, "data")
     print(data_set.terms, flush=True)
-    for archive in _archives_for(data_set, categories):
+    for archive in (x for x in data_set.archives if set(x.categories) & set(categories)):
         present = dict(data_set.find(target)) if target.is_dir() else {}
         new = [name for name in archive.categories if name not in present]
         for name in new:

@@ -1,6 +1,7 @@
 import dataclasses
 import hashlib
 import http.server
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -46,15 +47,14 @@ def server(monkeypatch):
 
 @pytest.fixture
 def mvtec(server, tmp_path, write_category, pack):
-    """MVTec AD as the local server has it: grid alone, and grid with bottle."""
-    grid = pack(write_category(tmp_path / "grid"), tmp_path / "grid.tar.xz").read_bytes()
+    """MVTec AD as the local server has it: grid without a checksum, and bottle with one."""
     for name in ("grid", "bottle"):
-        write_category(tmp_path / "all" / name)
-    both = pack(tmp_path / "all", tmp_path / "all.tar.xz").read_bytes()
-    server.files |= {"/grid.tar.xz": grid, "/all.tar.xz": both}
+        archive = pack(write_category(tmp_path / name), tmp_path / f"{name}.tar.xz")
+        server.files[f"/{archive.name}"] = archive.read_bytes()
+    checksum = hashlib.sha256(server.files["/bottle.tar.xz"]).hexdigest()
     archives = (
         Archive(f"{server.url}/grid.tar.xz", ("grid",)),
-        Archive(f"{server.url}/all.tar.xz", ("grid", "bottle"), hashlib.sha256(both).hexdigest()),
+        Archive(f"{server.url}/bottle.tar.xz", ("bottle",), f"sha256:{checksum}"),
     )
     return dataclasses.replace(MVTEC, archives=archives)
 
@@ -73,10 +73,27 @@ def test_states_the_licence_first_then_shows_progress_and_unpacks(mvtec, server,
     assert len(discover(tmp_path / "data", tmp_path)["grid"].load().train.good) == 5
 
 
-def test_fetches_one_archive_where_one_holds_everything(mvtec, server, tmp_path):
-    download(mvtec, ["bottle", "grid"], tmp_path / "data")
-    assert server.requests == ["/all.tar.xz"]
-    assert left_in(tmp_path / "data/mvtec") == ["bottle", "grid"]
+def test_every_mvtec_category_has_its_own_archive_and_checksum():
+    assert [x.categories for x in MVTEC.archives] == [(name,) for name in MVTEC.categories]
+    assert [x.file_name for x in MVTEC.archives] == [f"{x}.tar.xz" for x in MVTEC.categories]
+    checksums = {x.checksum for x in MVTEC.archives if re.fullmatch(r"sha256:\w{64}", x.checksum)}
+    assert len(checksums) == 15
+
+
+def test_only_the_categories_asked_for_are_fetched(server, tmp_path, write_category, pack):
+    paths = {
+        "carpet": "/163643/70e8bebbe9f2d2c55043311a4e67eb1d/download/420937484-1629959013/",
+        "grid": "/163644/8c7fc7cba43ef5275c87ca750a6d0004/download/420937487-1629959044/",
+    }
+    for name, path in paths.items():
+        archive = pack(write_category(tmp_path / name), tmp_path / f"{name}.tar.xz")
+        server.files[path + archive.name] = archive.read_bytes()
+    local = (
+        Archive(server.url + x.url.partition("/shares")[2], x.categories) for x in MVTEC.archives
+    )
+    download(dataclasses.replace(MVTEC, archives=tuple(local)), paths, tmp_path / "data")
+    assert server.requests == list(server.files)
+    assert left_in(tmp_path / "data/mvtec") == ["carpet", "grid"]
 
 
 @pytest.mark.parametrize("parent", ["data/mvtec", "data"])
@@ -104,7 +121,7 @@ def test_nanotwice(server, tmp_path, write_nanotwice, pack):
 @pytest.mark.parametrize(
     ("category", "fault", "message"),
     [
-        ("bottle", lambda s: s.files.update({"/all.tar.xz": s.files["/grid.tar.xz"]}), "checksum"),
+        ("bottle", lambda s: s.files.update({"/bottle.tar.xz": b"another"}), "checksum"),
         ("grid", lambda s: s.files.clear(), "404"),
         ("grid", lambda s: setattr(s, "withheld", 5000), "grid.tar.xz failed"),
         ("grid", lambda s: s.files.update({"/grid.tar.xz": b"<html>Sign in</html>"}), "not a tar"),
