@@ -109,6 +109,11 @@ class Category:
         return tuple(dict.fromkeys(sample.kind for sample in self.test if sample.defective))
 
     @property
+    def has_masks(self) -> bool:
+        """False for a set that says which test images are defective, but not where."""
+        return all(sample.mask for sample in self.test if sample.defective)
+
+    @property
     def census(self) -> Census:
         good = sum(not sample.defective for sample in self.test)
         sizes = frozenset((image.width, image.height) for image in self.images)
@@ -154,14 +159,16 @@ def read_category(
 ) -> Category:
     """Reads the files that a loader found.
 
-    `test` is keyed by kind, and `masks` by image. An image is defective if it has a mask.
+    `test` is keyed by kind, and `masks` by image. A training image is defective if it has a mask.
     """
     masked = {pair.image.path: pair for pair in read_masked(masks)}
-    samples = [Sample(image, GOOD, i, None) for i, image in enumerate(survey(test[GOOD]))]
-    samples += [
+    bare = [path for paths in test.values() for path in paths if path not in masked]
+    unmasked = dict(zip(bare, survey(bare), strict=True))
+    samples = [
         Sample(masked[path].image, kind, position, masked[path].mask)
+        if path in masked
+        else Sample(unmasked[path], kind, position, None)
         for kind, paths in test.items()
-        if kind != GOOD
         for position, path in enumerate(paths)
     ]
     require_one_label(*([s.image for s in samples if s.defective == d] for d in (False, True)))
