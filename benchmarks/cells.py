@@ -20,6 +20,11 @@ from inspection.calibration import scores_needed
 from inspection.division import images_for_a_score
 from inspection.registry import METHODS
 
+_NO_MASKS = (
+    "no masks: the set has image labels only, and metrics of pixels, regions and patches need "
+    "masks in ground_truth/"
+)
+
 
 def described(line: Line, plan: Plan, outcomes: Outcomes) -> Cell:
     """A cell without a metric: how the line's runs were made, or why there are none."""
@@ -99,6 +104,8 @@ def _measured(
     if cell.note:
         return cell
     measure = MEASURES[name or cell.metric]
+    if measure.level != "image" and not line.jobs[0].category.has_masks:
+        return dataclasses.replace(cell, note=_NO_MASKS)
     evidence = dataclasses.replace(_evidence(cell, line, trials, kind), control=control)
     if not evidence.chosen.any() or not (estimate := measure.estimate(evidence)):
         return dataclasses.replace(cell, note="undefined: this run can't give this metric")

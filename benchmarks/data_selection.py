@@ -77,7 +77,8 @@ def _asked_for(request: Request, sets: dict[str, DataSet], table: Table) -> tupl
     if request.categories == ("all",):
         if table.labelled:
             return tuple(name for name, data_set in sets.items() if _suits(table, data_set))
-        return tuple(sorted(name for name, data_set in sets.items() if data_set is mvtec.MVTEC))
+        found = (name for name, data_set in sets.items() if data_set is mvtec.MVTEC)
+        return tuple(sorted({*mvtec.MVTEC.categories, *found}))
     known = {name.lower(): name for name in sorted({*sets, *demo.LAYOUTS})}
     require_known("category", request.categories, known)
     names = (known[name] for name in request.categories)

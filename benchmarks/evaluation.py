@@ -29,7 +29,7 @@ class Run:
     """The measurements of a job. Lists have an entry for each test image unless noted.
 
     A rule is `constant`, `area` (MVTec's) or `calibrated`, and is present where the job has its
-    threshold.
+    threshold. For a category without masks, what is measured against them is empty.
 
     Attributes:
         area_scores: What the rule `area` judges in place of `scores`. Empty without that rule.
@@ -132,7 +132,7 @@ def _outline(
 
 
 def evaluate(job: Job, cache_dir: Path) -> Run:
-    train, test = job.category.train, job.category.test
+    train, test, has_masks = job.category.train, job.category.test, job.category.has_masks
     held_out_area_scores: list[float] = []
     fitted = detector.fit(
         job.prepared,
@@ -172,13 +172,15 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
     agreements: dict[str, list[pixel_metrics.Agreement]] = {rule: [] for rule in thresholds}
     areas: dict[str, list[pixel_metrics.Areas]] = {rule: [] for rule in thresholds}
     for sample, (image, found, outlines, seconds) in zip(test, inspect(test), strict=True):
-        truth = _truth(sample)
         scores.append(float(found.image))
         maps.append(np.asarray(found.anomaly_map))
         errors.append(_errors(image, found))
         patch_scores.append(np.ravel(found.patches))
-        patch_shares.append(_patch_shares(job, truth))
         timings.append(seconds)
+        if not has_masks:
+            continue
+        truth = _truth(sample)
+        patch_shares.append(_patch_shares(job, truth))
         for rule, outline in outlines.items():
             agreements[rule].append(pixel_metrics.agreement(outline, truth))
             areas[rule].append(pixel_metrics.match_areas(outline, truth))
@@ -188,12 +190,14 @@ def evaluate(job: Job, cache_dir: Path) -> Run:
     pixel_counts = [
         pixel_metrics.count_pixels(regions.enlarge(anomaly_map, truth.shape), truth, edges)
         for anomaly_map, truth in zip(maps, map(_truth, test), strict=True)
+        if has_masks
     ]
     shown, chosen = [], list(examples.choose(test, area_scores or scores))
     inspected = inspect([test[index] for index in chosen])
     for index, (image, found, outlines, _) in zip(chosen, inspected, strict=True):
         outline_shown = next(iter(outlines.values()), None)
-        pictures = examples.pictures(image, found, outline_shown, _truth(test[index]))
+        truth_shown = _truth(test[index]) if has_masks else None
+        pictures = examples.pictures(image, found, outline_shown, truth_shown)
         shown.append({"index": index, **pictures})
 
     positions = {image.path: position for position, image in enumerate(train.good)}

@@ -29,12 +29,13 @@ def _bytes(picture: object) -> np.ndarray:
 
 
 def pictures(
-    image: np.ndarray, scores: Scores, outline: np.ndarray | None, truth: np.ndarray
+    image: np.ndarray, scores: Scores, outline: np.ndarray | None, truth: np.ndarray | None
 ) -> dict[str, np.ndarray]:
     """Those of an image's pictures that the method gives, all at the working resolution."""
-    kept = {"image": _bytes(image), "truth": enlarge(truth, image.shape) >= 0.5}
-    if outline is not None:
-        kept["outline"] = enlarge(outline, image.shape) >= 0.5
+    kept = {"image": _bytes(image)}
+    for name, marks in (("truth", truth), ("outline", outline)):
+        if marks is not None:
+            kept[name] = enlarge(marks, image.shape) >= 0.5
     if scores.reconstruction:
         kept["reconstruction"], kept["difference"] = map(_bytes, scores.reconstruction)
     if scores.windows:

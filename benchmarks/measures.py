@@ -118,6 +118,7 @@ class Measure:
             A `gain` is a row's figure less that of its control.
             A `setting` or a `size` does not depend on the test images.
         level: What the table's file of scores must hold for the metric to be recomputed.
+            Every level but `image` needs masks.
     """
 
     estimate: Callable[[Evidence], Estimate | None]

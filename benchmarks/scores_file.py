@@ -71,6 +71,8 @@ def _score_rows(line: Line, job: Job, run: Run, levels: set[str]) -> Iterator[di
     }
     if run.area_scores:
         columns["area_score"] = run.area_scores
+    if not category.has_masks:
+        levels = {"image"}
     if "patch" in levels:
         columns["patch_scores"] = [scores.tolist() for scores in run.patch_scores]
         columns["patch_shares"] = [shares.tolist() for shares in run.patch_shares]

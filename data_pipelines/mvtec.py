@@ -42,17 +42,18 @@ def find(folder: Path) -> list[tuple[str, Path]]:
 
 def load(name: str, root: Path) -> Category:
     train = folders.require_images(folders.descend(root, "train", GOOD))
-    test_folder = folders.descend(root, "test")
+    test_folder, mask_folder = (folders.descend(root, x) for x in ("test", "ground_truth"))
     test = {GOOD: folders.require_images(folders.descend(test_folder, GOOD))}
+    # One mask shows that the set is meant to have them all.
+    has_masks = bool(folders.list_pictures(mask_folder))
     masks: dict[Path, Path] = {}
     for folder in folders.subfolders(test_folder):
         if (kind := folder.name.lower()) != GOOD:
             test[kind] = folders.require_images(folders.descend(test_folder, kind))
-            found = folders.find_masks(
-                test[kind], folder, folders.descend(root, "ground_truth", kind)
-            )
-            masks.update(zip(test[kind], found, strict=True))
-    if not masks:
+            if has_masks:
+                found = folders.find_masks(test[kind], folder, folders.descend(mask_folder, kind))
+                masks.update(zip(test[kind], found, strict=True))
+    if len(test) == 1:
         raise FlawbenchError(f"{test_folder} holds no folder of defective images")
     official = None
     if name in _OFFICIAL:

@@ -61,7 +61,8 @@ def patch_roc(subject: Subject) -> Iterator[Drawn]:
         defective = subject.test[index].defective
         return np.asarray(run.patch_scores[index][counted_patches(run, index, defective=defective)])
 
-    return _roc(subject, "patch", scores)
+    if subject.category.has_masks:
+        yield from _roc(subject, "patch", scores)
 
 
 def _series(run: Run, loss: str) -> np.ndarray:

@@ -20,11 +20,12 @@ from benchmarks.plan import Line
 _SHOWN = ("sae_dec", *published.BASELINES, "repair")
 _TILE_WIDTH, _GAP = 176, 4
 _LEFT, _TOP, _BOTTOM = 150, 56, 44
-_FOUND, _FALSE, _MISSED = (0, 200, 80), (60, 130, 255), (255, 50, 50)
+_FOUND, _FALSE, _MISSED, _DETECTED = (0, 200, 80), (60, 130, 255), (255, 50, 50), (255, 210, 0)
 _LEGEND = (
-    "Each kind of defect shows its median and its lowest score, and the good images their highest. "
-    "Green: found. Red: missed. Blue: false."
+    "Each kind of defect shows its median and its lowest score, and the good images their highest."
 )
+_WITH_MASKS = " Green: found. Red: missed. Blue: false."
+_WITHOUT_MASKS = " Yellow: detected. The set has no masks."
 _LEVELS = " Otsu levels use the worst patch's four thresholds."
 
 
@@ -38,7 +39,7 @@ def _tiles(example: dict[str, Any], *, in_log_odds: bool) -> dict[str, np.ndarra
     def rgb(image: np.ndarray) -> np.ndarray:
         return np.broadcast_to(image, (*image.shape[:2], 3))
 
-    tiles, truth = {"Input": rgb(example["image"])}, example["truth"]
+    tiles, truth = {"Input": rgb(example["image"])}, example.get("truth")
     if "reconstruction" in example:
         tiles["Reconstruction"] = rgb(example["reconstruction"])
         tiles["Difference (1 - SSIM)"] = _coloured(example["difference"], "inferno")
@@ -50,9 +51,14 @@ def _tiles(example: dict[str, Any], *, in_log_odds: bool) -> dict[str, np.ndarra
         tiles["Map, to its own peak"] = _coloured(Normalize()(example["map"]), "viridis")
     if "outline" in example:
         found, region = example["outline"], tiles["Input"] // 2
-        region[found], region[truth], region[found & truth] = _FALSE, _MISSED, _FOUND
+        if truth is None:
+            region[found] = _DETECTED
+        else:
+            region[found], region[truth], region[found & truth] = _FALSE, _MISSED, _FOUND
         tiles["Detected region"] = region
-    return tiles | {"Truth": rgb(255 * truth[..., None].astype(np.uint8))}
+    if truth is not None:
+        tiles["Truth"] = rgb(255 * truth[..., None].astype(np.uint8))
+    return tiles
 
 
 def label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
@@ -97,7 +103,9 @@ def _figure(subject: Subject, line: Line, run: Run) -> Figure:
     figure.figimage(page, zorder=-1)
     threshold = "".join(f", threshold {x[0]:.3g}" for x in list(run.thresholds.values())[:1])
     write(6, 16, f"{line.title} on {subject.title}{threshold}", size=12)
-    legend = _LEGEND + _LEVELS * ("levels" in run.examples[0])
+    legend = _LEGEND + (_WITH_MASKS if subject.category.has_masks else _WITHOUT_MASKS)
+    if "levels" in run.examples[0]:
+        legend += _LEVELS
     write(6, len(page) - _BOTTOM / 2, f"{legend}\n{subject.credit}", size=8)
     return figure
 

@@ -67,7 +67,8 @@ def _figures(job: Job, run: Run) -> Figures:
     defective = np.array([sample.defective for sample in job.category.test])
     everything = np.ones_like(defective)
     evidence = Evidence([Trial([run])], job.config, "", np.empty((1, 0)), defective, everything)
-    figures = {name: x.value for name in _METRICS if (x := MEASURES[name].estimate(evidence))}
+    names = [x for x in _METRICS if job.category.has_masks or MEASURES[x].level == "image"]
+    figures = {name: x.value for name in names if (x := MEASURES[name].estimate(evidence))}
     if run.held_out_area_scores:
         figures["area_score"] = statistics.mean(run.held_out_area_scores)
     tested = zip(job.category.test, run.scores, strict=True)
@@ -89,7 +90,9 @@ def _measure(method: str, category: Category, seed: int) -> Figures:
 
 
 def _name(category: Category) -> str:
-    return "{} {} of {}x{}".format(category.name, len(category.images), *max(category.census.sizes))
+    """A copy without masks has fewer figures, so it must not take the place of one with them."""
+    name = "{} {} of {}x{}".format(category.name, len(category.images), *max(category.census.sizes))
+    return name if category.has_masks else f"{name} without masks"
 
 
 def cases(methods: Iterable[str], category: Category, *, synthetic: bool) -> list[Case]:

@@ -110,3 +110,14 @@ def test_a_truncated_archive_leaves_nothing_unpacked(tmp_path, write_category, p
     with pytest.raises(FlawbenchError, match="cut short"):
         load(archive, "grid")
     assert not list((tmp_path / "cache").rglob("*.png"))
+
+
+def test_masks_are_all_there_or_all_absent(tmp_path, write_category, load):
+    root = write_category(tmp_path / "grid")
+    expected = contents(load(root, "grid"))
+    (root / "ground_truth/cut").rename(root / "ground_truth/hole")
+    with pytest.raises(FlawbenchError, match=r"cut.000\.png has no mask"):
+        load(root, "grid")
+    shutil.rmtree(root / "ground_truth/hole")
+    category = load(root, "grid")
+    assert (contents(category), category.has_masks) == (expected, False)
