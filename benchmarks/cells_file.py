@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from benchmarks.cell import Cell
@@ -11,6 +11,7 @@ from inspection.csv_text import csv_text, read_rows
 
 # The leading columns. They never change, and they mark a file as ours.
 CELLS_SIGNATURE = "dataset,subset,method,protocol,metric,value,low,high,n,paper,seeds,budget,"
+_PLACE = ("dataset", "method", "variant", "protocol", "metric", "subset")
 _KINDS = typing.get_type_hints(Cell)
 
 
@@ -19,9 +20,10 @@ def cells_csv(cells: Iterable[Cell]) -> str:
     return csv_text([field.name for field in dataclasses.fields(Cell)], rows)
 
 
-def has_values(path: Path) -> bool:
-    """Whether a file of cells exists and holds any figure of ours."""
-    return path.exists() and any(row.get("value") for row in read_rows(path))
+def tally(row: Mapping[str, str]) -> dict[str, int]:
+    """A row's cell, and the number of seeds behind its value: 0 without one."""
+    name = " ".join(filter(None, map(row.get, _PLACE)))
+    return {name: max(1, len(row.get("seeds", "").split())) if row.get("value") else 0}
 
 
 def _field(name: str, text: str) -> object:

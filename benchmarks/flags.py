@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 from absl import flags
 
+from benchmarks.keeping import REPLACE_FLAG
 from data_pipelines.errors import FlawbenchError
 from inspection.arguments import (
     CLUSTER_FLAGS,
@@ -36,6 +37,7 @@ class Request:
     seeds: tuple[int, ...]
     assignments: tuple[str, ...]
     output_dir: Path | None
+    replace: bool
     cache_dir: Path
     coordinator: str | None
     processes: int | None
@@ -63,6 +65,7 @@ _FLAGS: Flags = {
         flags.DEFINE_string,
         "Default: results, or results/runs/<name> for a run that changes the defaults.",
     ),
+    **REPLACE_FLAG,
     "cache_dir": (flags.DEFINE_string, "For runs. Default: the user's cache folder."),
     "list": (flags.DEFINE_boolean, "Print the ids of the tables."),
     **CLUSTER_FLAGS,
@@ -101,6 +104,7 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
         seeds=_seeds(names_in(values.seeds)),
         assignments=tuple(values.set or ()),
         output_dir=optional_path(values.output_dir),
+        replace=bool(values.replace),
         cache_dir=optional_path(values.cache_dir) or user_cache,
         coordinator=values.coordinator,
         processes=values.processes,

@@ -1,9 +1,10 @@
 """Making tables: check everything, make the runs that are not cached, tabulate, write."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import cells_file, census, figures, flags, markdown, outputs, scores_file
+from benchmarks import cells_file, census, figures, flags, keeping, markdown, outputs, scores_file
 from benchmarks.cells import compute_entries
 from benchmarks.data_selection import how_to_get
 from benchmarks.declarations import Table
@@ -31,16 +32,16 @@ def _announce(plans: Sequence[Plan], request: flags.Request) -> None:
         print(f"  {name}: {account}")
 
 
-def _contents(plan: Plan, outcomes: Outcomes, folder: Path) -> dict[Path, str | bytes]:
-    """All of a table's files."""
-    files = outputs.table_files(folder, plan.table.id)
+def _contents(plan: Plan, outcomes: Outcomes) -> dict[Path, str | bytes]:
+    """All of a table's files, by their places in a folder."""
+    files = outputs.table_files(Path(), plan.table.id)
     contents: dict[Path, str | bytes] = {}
     if plan.table.rows:
         entries = compute_entries(plan, outcomes)
         cells = [entry.cell for entry in entries]
         pictures = figures.draw(plan, outcomes, cells)
         body = markdown.grids(plan, entries, outcomes, pictures)
-        contents = {folder / picture.path: picture.content for picture in pictures}
+        contents = {Path(picture.path): picture.content for picture in pictures}
     else:
         cells = list(census.count(plan))
         body = census.by_class(cells) if plan.table.labelled else census.grids(cells)
@@ -50,21 +51,22 @@ def _contents(plan: Plan, outcomes: Outcomes, folder: Path) -> dict[Path, str | 
     return contents | {files.markdown: markdown.page(plan, body, cells)}
 
 
-def _make_table(plan: Plan, outcomes: Outcomes, folder: Path, *, show: bool) -> None:
-    files = outputs.table_files(folder, plan.table.id)
-    failures = sum(has_failed(job, outcome) for job, outcome in outcomes.items())
-    if outcomes and failures == len(outcomes):
-        return
-    contents = _contents(plan, outcomes, folder)
-    if show:
-        print(str(contents[files.markdown]).removeprefix(PAGE_SIGNATURE + "\n"))
-    if failures and cells_file.has_values(files.cells):
-        print(f"Kept the earlier {files.markdown}, since this table has failed cells")
-    elif not plan.data.loaded and cells_file.has_values(files.cells):
-        print(f"Kept the earlier {files.markdown}, since this table's data is absent")
-    else:
-        atomic.write_files(contents)
-        print(f"Wrote {files.markdown}, {files.cells.name} and what goes with them", flush=True)
+def _write(table: Table, contents: dict[Path, str | bytes], folder: Path, *, replace: bool) -> Path:
+    """Returns the folder that the table went to."""
+    page, cells, _ = outputs.table_files(Path(), table.id)
+    if not replace:
+        check = functools.partial(outputs.require_replaceable, table=table)
+        folder = keeping.choose_folder(
+            folder / cells, str(contents[cells]), cells_file.tally, check
+        )
+    earlier = outputs.earlier_files(folder, table)
+    placed = {folder / path: content for path, content in contents.items()}
+    atomic.write_files(placed)
+    # Scores and figures must not outlive the table that they belong to.
+    for path in set(earlier) - set(placed):
+        path.unlink(missing_ok=True)
+    print(f"Wrote {folder / page}, {cells} and what goes with them", flush=True)
+    return folder
 
 
 def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
@@ -83,11 +85,17 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
         return
     if schedule.total:
         schedule.announce()
-    index = None
+    indexes = []
     for plan in plans:
-        _make_table(plan, schedule.outcomes(plan.jobs), folder, show=len(plans) == 1)
-        index = write_index(folder) if folder.exists() else None
-    if index:
+        outcomes = schedule.outcomes(plan.jobs)
+        if outcomes and all(has_failed(job, outcome) for job, outcome in outcomes.items()):
+            continue
+        contents = _contents(plan, outcomes)
+        if len(plans) == 1:
+            page = contents[outputs.table_files(Path(), plan.table.id).markdown]
+            print(str(page).removeprefix(PAGE_SIGNATURE + "\n"))
+        indexes.append(write_index(_write(plan.table, contents, folder, replace=request.replace)))
+    for index in filter(None, dict.fromkeys(indexes)):
         print(f"{index} lists the tables and figures.")
     if plans[0].data.synthetic:
         print("That was synthetic data. For the real thing, run:")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+from benchmarks.keeping import CHANGED_RUNS
 from benchmarks.markdown import LOCAL_FIGURE
 from benchmarks.markdown_text import escape, lines_of
-from benchmarks.outputs import CHANGED_RUNS, table_files
+from benchmarks.outputs import table_files
 from benchmarks.tables import TABLES
 from data_pipelines import atomic
 from inspection.output.safety import PAGE_SIGNATURE, is_signed

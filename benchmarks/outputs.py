@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import cells_file, scores_file
+from benchmarks.declarations import Table
 from benchmarks.figures import drawing
 from benchmarks.file_names import safe_name
 from benchmarks.flags import Request
+from benchmarks.keeping import CHANGED_RUNS
+from benchmarks.markdown_text import lines_of
 from benchmarks.plan import Plan
 from data_pipelines import atomic
-from inspection.output.safety import PAGE_SIGNATURE, require_apart, require_ours
+from inspection.output.safety import PAGE_SIGNATURE, is_signed, require_apart, require_ours
 
 DEFAULT_FOLDER = Path("results")
-CHANGED_RUNS = "runs"
 
 
 class TableFiles(NamedTuple):
@@ -43,6 +45,32 @@ def _run_name(plans: Sequence[Plan]) -> str:
     return safe_name("+".join(f"seeds={text}" if flag == "seeds" else text for flag, text in kept))
 
 
+def _figures(folder: Path, table: Table) -> list[Path]:
+    below = (folder / drawing.SHARED, folder / drawing.LOCAL)
+    return [path for figures in below for path in figures.glob(f"{table.id}_*")]
+
+
+def earlier_files(folder: Path, table: Table) -> list[Path]:
+    """Those that go with the table as the folder has it. Its page names its figures."""
+    files = table_files(folder, table.id)
+    page = "\n".join(lines_of(files.markdown)) if files.markdown.exists() else ""
+    drawn = (path for path in _figures(folder, table) if is_signed(path, drawing.SIGNATURE))
+    return [*files, *(path for path in drawn if f"/{path.name}" in page)]
+
+
+def require_replaceable(folder: Path, table: Table) -> None:
+    atomic.require_writable(folder, "output")
+    files = table_files(folder, table.id)
+    require_ours(files.markdown, PAGE_SIGNATURE)
+    require_ours(files.cells, cells_file.CELLS_SIGNATURE)
+    require_ours(files.scores, scores_file.SCORES_SIGNATURE)
+    if table.figures or table.plots_speed:
+        for figures in (drawing.SHARED, drawing.LOCAL):
+            atomic.require_writable(folder / figures, "output")
+        for path in _figures(folder, table):
+            require_ours(path, drawing.SIGNATURE)
+
+
 def claim_folder(plans: Sequence[Plan], request: Request) -> Path:
     """The folder for all the tables, once it is clear that writing them is possible and safe."""
     name = _run_name(plans)
@@ -55,15 +83,6 @@ def claim_folder(plans: Sequence[Plan], request: Request) -> Path:
         roots = [category.root for plan in plans for category in plan.data.loaded.values()]
         for data in (request.data_dir, *roots):
             require_apart(folder, data)
-    atomic.require_writable(folder, "output")
     for plan in plans:
-        files = table_files(folder, plan.table.id)
-        require_ours(files.markdown, PAGE_SIGNATURE)
-        require_ours(files.cells, cells_file.CELLS_SIGNATURE)
-        require_ours(files.scores, scores_file.SCORES_SIGNATURE)
-        draws = plan.table.figures or plan.table.plots_speed
-        for figures in (drawing.SHARED, drawing.LOCAL) if draws else ():
-            atomic.require_writable(folder / figures, "output")
-            for path in (folder / figures).glob(f"{plan.table.id}_*"):
-                require_ours(path, drawing.SIGNATURE)
+        require_replaceable(folder, plan.table)
     return folder

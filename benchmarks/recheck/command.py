@@ -6,7 +6,8 @@ from pathlib import Path
 from absl import flags
 
 from benchmarks.cells_file import CELLS_SIGNATURE
-from benchmarks.outputs import CHANGED_RUNS, DEFAULT_FOLDER
+from benchmarks.keeping import CHANGED_RUNS
+from benchmarks.outputs import DEFAULT_FOLDER
 from benchmarks.recheck import readme, tables
 from data_pipelines import folders
 from data_pipelines.errors import FlawbenchError

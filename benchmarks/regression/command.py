@@ -89,6 +89,7 @@ def _update(cases: Sequence[Case], earlier: Mapping[Key, Expectation], path: Pat
         for key, new in measured.items()
         if earlier.get(key) != new
     ]
+    lines += [[*key, earlier[key].expected, None, None] for key in sorted(replaced - set(measured))]
     print(tabulate(lines, (*Key._fields, "was", "expected", "tolerance"), floatfmt=".4g"))
     print(f"Wrote {path}, in which {len(lines)} figures changed.")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import jax
 from absl import flags
 
-from benchmarks import pytorch_extra
+from benchmarks import keeping, pytorch_extra
 from benchmarks.figures import drawing
 from benchmarks.file_names import safe_name
 from benchmarks.index import write_index
-from benchmarks.outputs import CHANGED_RUNS, DEFAULT_FOLDER
+from benchmarks.outputs import DEFAULT_FOLDER
 from benchmarks.speed import functions, plot, report
 from benchmarks.speed.models import Model
 from benchmarks.speed.timing import COMPILED, EAGER, Measurement, Workload, measure
@@ -47,6 +47,7 @@ _FLAGS: Flags = {
         flags.DEFINE_string,
         "Default: results, or results/runs/<name> for a run that changes the defaults.",
     ),
+    **keeping.REPLACE_FLAG,
 }
 
 
@@ -74,14 +75,16 @@ def _measure(workload: Workload, rounds: int) -> Measurement:
     return measurement
 
 
-def _claim(output_dir: str | None, changes: Sequence[str], *, is_whole: bool) -> Path:
-    """By default, only a whole run with no changes replaces the comparison in results/."""
-    words = [change.lstrip("-") for change in changes] + ["incomplete"] * (not is_whole)
-    changed = DEFAULT_FOLDER / CHANGED_RUNS / safe_name("+".join(["speed", *words]))
-    folder = optional_path(output_dir) or (changed if words else DEFAULT_FOLDER)
+def _require_replaceable(folder: Path) -> None:
     for name, signature in _FILES.items():
         atomic.require_writable((folder / name).parent, "output")
         require_ours(folder / name, signature)
+
+
+def _claim(output_dir: str | None, changes: Sequence[str]) -> Path:
+    name = safe_name("+".join(["speed", *(change.lstrip("-") for change in changes)]))
+    usual = DEFAULT_FOLDER / keeping.CHANGED_RUNS / name if changes else DEFAULT_FOLDER
+    _require_replaceable(folder := optional_path(output_dir) or usual)
     return folder
 
 
@@ -106,15 +109,18 @@ def _run(arguments: Sequence[str]) -> None:
         *[f"--rounds={rounds}"] * (rounds != _ROUNDS),
         *["--nocompile"] * (not compiles),
     ]
-    _claim(given.output_dir, changes, is_whole=bool(forms))
+    folder = _claim(given.output_dir, changes)
 
     print(f"Speed on {describe_one_device()}, budget {budget}, with generated images.")
     print(f"Beside PyTorch: {' and '.join(forms)}." if forms else f"{pytorch_extra.MISSING}.")
     found = [_measure(workload, rounds) for workload in _workloads(methods, budget, forms)]
     run = report.Run(found, " ".join(["python -m benchmarks.speed", *changes]), budget)
-    is_whole = bool(forms) and not any(x.workload.note for x in found)
-    folder = _claim(given.output_dir, changes, is_whole=is_whole)
-    contents: tuple[str | bytes, ...] = (report.csv(run), report.page(run), plot.draw(run))
+    cells = report.csv(run)
+    if not given.replace:
+        folder = keeping.choose_folder(
+            folder / "speed.csv", cells, report.tally, _require_replaceable
+        )
+    contents: tuple[str | bytes, ...] = (cells, report.page(run), plot.draw(run))
     atomic.write_files({folder / name: x for name, x in zip(_FILES, contents, strict=True)})
     write_index(folder)
     print(f"Wrote {folder / 'speed.md'}, speed.csv and {report.FIGURE}")

@@ -1,6 +1,6 @@
 """The speed benchmark's measurements as CSV and Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from benchmarks import footer, layouts, published, pytorch_extra
@@ -68,6 +68,12 @@ class Run(NamedTuple):
 
 def csv(run: Run) -> str:
     return csv_text(_COLUMNS, (list(row.values()) for row in run.rows))
+
+
+def tally(row: Mapping[str, str]) -> dict[str, int]:
+    """Each side's time in a row of the CSV: 1 if it was measured, else 0."""
+    times = ("jax_ms", "torch_eager_ms", "torch_compiled_ms", "reference_ms")
+    return {f"{row.get('workload')} {name}": 1 if row.get(name) else 0 for name in times}
 
 
 def of_models(rows: Sequence[Row]) -> list[Row]:

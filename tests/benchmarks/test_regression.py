@@ -52,6 +52,13 @@ def test_an_update_keeps_the_cases_that_did_not_run(regression, rows):
     assert [row["expected"] for row in rows("expected.csv")] == ["0.7", "0.5"]
 
 
+def test_an_update_names_a_figure_that_is_no_longer_measured(regression):
+    regression(lambda seed: 0.5, "--update")
+    path = Path("expected.csv")
+    path.write_text(path.read_text().replace("aupro", "gone"))
+    assert "sae gone 0.5" in regression(lambda seed: 0.5, "--update")[1]
+
+
 def test_a_users_own_file_is_not_taken_for_expectations(regression):
     Path("expected.csv").write_text("mine\n")
     assert regression(lambda seed: 0.5, "--update")[0] == 1

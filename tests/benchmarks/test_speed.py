@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import pytorch_extra
+from benchmarks.figures import drawing
 from benchmarks.speed import command, functions, report, timing
 from benchmarks.speed.timing import COMPILED, EAGER, JAX, Workload
 from data_pipelines.method import Method, Scores
@@ -117,6 +118,24 @@ def test_a_new_method_is_timed_without_pytorch_or_data(monkeypatch, rows):
     assert "PyTorch is not installed" in page
     assert "**published**" in page
     assert (folder / report.FIGURE).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("narrower", [{"a": [JAX], "b": [JAX]}, {"a": [JAX, EAGER]}])
+def test_fewer_times_replace_more_only_on_purpose(taking, monkeypatch, narrower):
+    def run(workloads, *arguments):
+        made = [
+            Workload(name, "", {side: taking(side, 1, 1) for side in sides}, operations=1)
+            for name, sides in ({functions.MATRIX_PRODUCT: [JAX]} | workloads).items()
+        ]
+        monkeypatch.setattr(command, "_workloads", lambda *_: made)
+        assert command.main(list(arguments)) == 0
+        return Path("results/speed.csv").read_text()
+
+    monkeypatch.setattr(command.plot, "draw", lambda run: drawing.SIGNATURE)
+    fuller = run({"a": [JAX, EAGER], "b": [JAX, EAGER]})
+    assert run(narrower) == run(narrower, "--output_dir", "results") == fuller
+    assert Path("results/runs/partial/speed.csv").exists()
+    assert run(narrower, "--replace") != fuller
 
 
 def test_a_method_without_stages_has_only_an_inspection(monkeypatch):
