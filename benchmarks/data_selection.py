@@ -3,18 +3,22 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 
 from benchmarks.declarations import Table
 from benchmarks.flags import Request
-from data_pipelines import catalogue, downloads, mvtec
+from data_pipelines import catalogue, downloads, folders, mvtec
 from data_pipelines.catalogue import DATA_SETS, OFFICIAL_CATEGORIES, Source
 from data_pipelines.category import Category
 from data_pipelines.data_set import DataSet, NoMasksError
 from data_pipelines.demo import catalogue as demo
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.layouts import needed_layout
 from data_pipelines.micro_surface import MICRO_SURFACE
 from inspection.fingerprints import fingerprint, library_versions, source_fingerprint
 from inspection.settings import require_known
+
+_NAMES_LISTED = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +35,18 @@ def how_to_get(name: str) -> str:
     data_set = OFFICIAL_CATEGORIES[name]
     by_hand = f"fetch it from {data_set.page} into {data_set.folder}/ under --data_dir"
     return f"add --download, or {by_hand}" if data_set.archives else by_hand
+
+
+def _misfit(data_dir: Path, name: str) -> str:
+    """For a category that was not found: the folder that seems meant for it, and what it needs."""
+    set_folder = OFFICIAL_CATEGORIES.get(name, mvtec.MVTEC).folder
+    # A set of one category needs no folder of that name.
+    is_whole_set = name in OFFICIAL_CATEGORIES and len(OFFICIAL_CATEGORIES[name].categories) == 1
+    names = (name.lower(), set_folder) if is_whole_set else (name.lower(),)
+    if not data_dir.is_dir():
+        return ""
+    found = folders.search(data_dir, lambda folder: folder.name.lower() in names, depth=2)
+    return f"{found[0]} is in an unknown layout; {needed_layout(set_folder, name)}" if found else ""
 
 
 def _wants_demo(request: Request, sources: dict[str, Source]) -> bool:
@@ -80,6 +96,9 @@ def _asked_for(request: Request, sets: dict[str, DataSet], table: Table) -> tupl
         found = (name for name, data_set in sets.items() if data_set is mvtec.MVTEC)
         return tuple(sorted({*mvtec.MVTEC.categories, *found}))
     known = {name.lower(): name for name in sorted({*sets, *demo.LAYOUTS})}
+    for name in request.categories:
+        if name not in known and (misfit := _misfit(request.data_dir, name)):
+            raise FlawbenchError(misfit)
     require_known("category", request.categories, known)
     names = (known[name] for name in request.categories)
     return tuple(name for name in names if not request.every_table or _suits(table, sets[name]))
@@ -121,8 +140,15 @@ def _nothing_to_run(request: Request, names: Sequence[str], sources: dict[str, S
     folder = request.data_dir
     if request.data_dir_given and not folder.exists():
         return f"the data folder {folder} does not exist; check the path, or add --download"
+    if len(names) > _NAMES_LISTED:
+        # MVTec's layout is the one for a user's own images.
+        name = next((x for x in names if x in mvtec.MVTEC.categories), names[0])
+        wanted = f"{name} or the {len(names) - 1} other categories"
+    else:
+        name, wanted = names[0], " or ".join(names)
+    layout = needed_layout(OFFICIAL_CATEGORIES[name].folder, name)
     others = f"pick from {', '.join(sources)} with --categories, or " if sources else ""
-    return f"{folder} holds no data for {' or '.join(names)}; {others}{how_to_get(names[0])}"
+    return f"{folder} holds no data for {wanted}: {layout}. Otherwise, {others}{how_to_get(name)}"
 
 
 def _load(request: Request, sources: dict[str, Source]) -> dict[str, Category]:
@@ -144,6 +170,12 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     """
     sources = catalogue.discover(request.data_dir, request.cache_dir)
     if _wants_demo(request, sources):
+        if (
+            not request.categories
+            and request.data_dir.is_dir()
+            and folders.entries(request.data_dir)
+        ):
+            print(f"{request.data_dir} holds no known data; {needed_layout(mvtec.MVTEC.folder)}.")
         return _demo(request, tables)
     chosen = _choose(request, sources, tables)
     names = list(dict.fromkeys(name for names in chosen.values() for name in names))
@@ -162,6 +194,9 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     )
     if names and not loaded and not may_be_empty:
         raise FlawbenchError(_nothing_to_run(request, names, sources))
+    for name in names:
+        if name not in sources and (misfit := _misfit(request.data_dir, name)):
+            print(f"{name} is left out: {misfit}")
     return {
         table.id: Data(
             chosen[table.id],

@@ -12,6 +12,7 @@ from data_pipelines.dagm import DAGM
 from data_pipelines.data_set import DataSet, only_root
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.kolektor import KOLEKTOR
+from data_pipelines.layouts import needed_layout
 from data_pipelines.micro_surface import MICRO_SURFACE
 from data_pipelines.mvtec import MVTEC
 from data_pipelines.nanotwice import NANOTWICE
@@ -56,7 +57,9 @@ def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, 
     def load(name: str, archive: Path) -> Category:
         found = data_set.find(_unpacked(archive, cache_dir))
         if name not in dict(found):
-            raise FlawbenchError(f"{archive} does not hold {name}")
+            raise FlawbenchError(
+                f"{archive} does not hold {name}; {needed_layout(data_set.folder, name)}"
+            )
         return _load(data_set, name, found)
 
     contents = {data_set.bundle.lower(): data_set.categories}

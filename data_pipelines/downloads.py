@@ -8,6 +8,7 @@ import pooch
 from data_pipelines import archives, atomic, folders
 from data_pipelines.data_set import Archive, DataSet, only_root
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.layouts import needed_layout
 
 
 def _fetch(archive: Archive, folder: Path) -> Path:
@@ -44,7 +45,10 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
         new = [name for name in archive.categories if name not in present]
         for name in new:
             if (target / name).exists():
-                raise FlawbenchError(f"{target / name} is in the download's way; move or delete it")
+                raise FlawbenchError(
+                    f"{target / name} is in the download's way; move it, or rearrange it: "
+                    + needed_layout(data_set.folder, name)
+                )
         print(f"Downloading {archive.file_name} into {target}", flush=True)
         # Inside the target, since a folder can't be renamed from one disk to another.
         with atomic.workspace(target, "download") as workspace:

@@ -6,6 +6,7 @@ from data_pipelines import folders
 from data_pipelines.category import GOOD, Category, Census, read_category
 from data_pipelines.data_set import Archive, DataSet
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.layouts import needed_layout
 
 # Training images, good and defective test images, and the side of the square images.
 _OFFICIAL = {
@@ -40,21 +41,35 @@ def find(folder: Path) -> list[tuple[str, Path]]:
     ]
 
 
-def load(name: str, root: Path) -> Category:
+def _images(root: Path) -> tuple[list[Path], dict[str, list[Path]]]:
+    """The training images, and the test images by kind."""
     train = folders.require_images(folders.descend(root, "train", GOOD))
-    test_folder, mask_folder = (folders.descend(root, x) for x in ("test", "ground_truth"))
+    test_folder = folders.descend(root, "test")
     test = {GOOD: folders.require_images(folders.descend(test_folder, GOOD))}
-    # One mask shows that the set is meant to have them all.
-    has_masks = bool(folders.list_pictures(mask_folder))
-    masks: dict[Path, Path] = {}
     for folder in folders.subfolders(test_folder):
         if (kind := folder.name.lower()) != GOOD:
             test[kind] = folders.require_images(folders.descend(test_folder, kind))
-            if has_masks:
-                found = folders.find_masks(test[kind], folder, folders.descend(mask_folder, kind))
-                masks.update(zip(test[kind], found, strict=True))
     if len(test) == 1:
         raise FlawbenchError(f"{test_folder} holds no folder of defective images")
+    return train, test
+
+
+def _masks(root: Path, test: dict[str, list[Path]]) -> dict[Path, Path]:
+    """By image. One mask shows that the set is meant to have them all."""
+    masks: dict[Path, Path] = {}
+    if folders.list_pictures(folders.descend(root, "ground_truth")):
+        for kind in (kind for kind in test if kind != GOOD):
+            own, truth = (folders.descend(root, part, kind) for part in ("test", "ground_truth"))
+            masks.update(zip(test[kind], folders.find_masks(test[kind], own, truth), strict=True))
+    return masks
+
+
+def load(name: str, root: Path) -> Category:
+    try:
+        train, test = _images(root)
+    except FlawbenchError as error:
+        raise FlawbenchError(f"{error}; {needed_layout(MVTEC.folder, name)}") from error
+    masks = _masks(root, test)
     official = None
     if name in _OFFICIAL:
         training, good, defective, side = _OFFICIAL[name]

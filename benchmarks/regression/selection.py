@@ -9,7 +9,9 @@ from benchmarks.regression.case import Case
 from data_pipelines import catalogue
 from data_pipelines.demo import catalogue as demo
 from data_pipelines.errors import FlawbenchError
+from data_pipelines.layouts import needed_layout
 from data_pipelines.micro_surface import MICRO_SURFACE
+from data_pipelines.mvtec import MVTEC
 from inspection.registry import METHODS
 
 # Real images get these methods too, beside the pretrained ones.
@@ -33,7 +35,9 @@ def on_demo_sets(methods: Sequence[str], folder: Path) -> Iterator[Case]:
 def on_real_images(methods: Sequence[str], data_dir: Path, folder: Path) -> Iterator[Case]:
     found = catalogue.discover(data_dir, folder).items()
     if not (sources := {name: x for name, x in found if x.data_set is not MICRO_SURFACE}):
-        raise FlawbenchError(f"{data_dir} holds no data set with good images; check --data_dir")
+        raise FlawbenchError(
+            f"{data_dir} holds no data set with good images; {needed_layout(MVTEC.folder)}"
+        )
     guarded = [name for name in methods if METHODS[name].weights or name in _ON_REAL_IMAGES]
     if not guarded:
         raise FlawbenchError("none of those --methods is guarded on real images; drop --data_dir")
