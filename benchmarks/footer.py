@@ -14,12 +14,16 @@ from data_pipelines.category import Category, Census
 from inspection.fingerprints import library_versions
 from inspection.registry import METHODS
 
+SIZE_ORDER = "Sizes are width x height."
 _SIZES_LISTED = 3
 
 
 def describe_census(census: Census) -> str:
     sizes = [f"{width}x{height}" for width, height in sorted(census.sizes)]
-    size = " or ".join(sizes) if len(sizes) <= _SIZES_LISTED else f"{sizes[0]} to {sizes[-1]}"
+    size = " or ".join(sizes)
+    if len(sizes) > _SIZES_LISTED:
+        widths, heights = zip(*census.sizes, strict=True)
+        size = f"{min(widths)}x{min(heights)} to {max(widths)}x{max(heights)}"
     tested = f"{census.good} good and {census.defective} defective"
     if census.train_defective:
         training = f"{census.train} good and {census.train_defective} defective training"
@@ -85,6 +89,8 @@ def _skipped(plan: Plan) -> Iterator[str]:
 
 def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     yield f"Command: {code(plan.command)}"
+    if plan.data.loaded or not plan.table.rows:
+        yield SIZE_ORDER
     for category in plan.data.loaded.values():
         yield _describe_data(category, synthetic=plan.data.synthetic)
     gaps = (cell for cell in cells if cell.note and cell.method not in plan.table.quoted)

@@ -8,7 +8,7 @@ from benchmarks import cells_file, census, figures, flags, keeping, markdown, ou
 from benchmarks.cells import compute_entries
 from benchmarks.data_selection import how_to_get
 from benchmarks.declarations import Table
-from benchmarks.footer import describe_census
+from benchmarks.footer import SIZE_ORDER, describe_census
 from benchmarks.index import write_index
 from benchmarks.plan import Plan, make_plans
 from benchmarks.schedule import Outcomes, Schedule, has_failed
@@ -30,6 +30,8 @@ def _announce(plans: Sequence[Plan], request: flags.Request) -> None:
     for name, category in categories.items():
         account = describe_census(category.census) if category else f"not run; {how_to_get(name)}"
         print(f"  {name}: {account}")
+    if any(categories.values()):
+        print(f"  {SIZE_ORDER}")
 
 
 def _contents(plan: Plan, outcomes: Outcomes) -> dict[Path, str | bytes]:

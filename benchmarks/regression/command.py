@@ -8,6 +8,7 @@ from pathlib import Path
 from absl import flags
 from tabulate import tabulate
 
+from benchmarks.footer import SIZE_ORDER
 from benchmarks.regression import expectations, selection
 from benchmarks.regression.case import Case, Figures
 from benchmarks.regression.expectations import SEEDS, Expectation, Key
@@ -108,6 +109,8 @@ def _run(arguments: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data_dir = optional_path(given.data_dir)
         real = list(selection.on_real_images(methods, data_dir, Path(folder))) if data_dir else []
+        if real:
+            print(SIZE_ORDER)
         cases = [*selection.on_demo_sets(methods, Path(folder)), *real]
         (_update if given.update else _check)(cases, expected, path)
 

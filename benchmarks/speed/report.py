@@ -193,6 +193,7 @@ def _sizes(rows: Sequence[Row]) -> Iterator[str]:
 def _footer(run: Run) -> Iterator[str]:
     yield f"Command: {code(run.command)}"
     yield f"Budget `{run.budget}`, on {describe_one_device()}, with synthetic images."
+    yield footer.SIZE_ORDER
     yield from (f"{code(x['workload'])}: {escape(x['note'])}" for x in run.rows if x["note"])
     if not pytorch_extra.version():
         yield f"{escape(pytorch_extra.MISSING)}."

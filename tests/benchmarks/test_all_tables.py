@@ -12,8 +12,10 @@ import pytest
 from benchmarks import harness, published
 from benchmarks.cell import Cell
 from benchmarks.cells_file import cells_csv
+from benchmarks.footer import describe_census
 from benchmarks.tables import TABLES
 from benchmarks.tables.clustering import DEC_ABLATION
+from data_pipelines.category import Census
 from inspection.registry import METHODS
 
 pytestmark = pytest.mark.usefixtures("fits")
@@ -58,7 +60,7 @@ def figures(rows, table, **wanted):
     return {(c["metric"], c["subset"]): (float(c["value"]), c["n"], c["paper"]) for c in cells}
 
 
-def test_counts_are_read_from_the_files(carpet, benchmarks, rows, fits):
+def test_counts_are_read_from_the_files(carpet, benchmarks, rows, fits, capsys):
     assert benchmarks("carpet_table2 --data_dir data") == 0
     cells = rows(RESULTS / "carpet_table2.csv", metric="images")
     assert [(c["subset"], c["value"], c["paper"]) for c in cells] == [
@@ -67,8 +69,16 @@ def test_counts_are_read_from_the_files(carpet, benchmarks, rows, fits):
         ("cut", "2", "17"),
         ("hole", "1", "17"),
     ]
-    assert "**256x128**" in (RESULTS / "carpet_table2.md").read_text()
+    page = (RESULTS / "carpet_table2.md").read_text()
+    assert "**256x128**" in page
+    assert page.count("width x height") == 1
+    assert "256x128\n  Sizes are width x height." in capsys.readouterr().out
     assert fits == []
+
+
+def test_a_range_of_sizes_spans_both_sides():
+    sizes = frozenset({(10, 50), (20, 90), (30, 40), (40, 60)})
+    assert describe_census(Census(0, 3, 1, sizes)).endswith("of 10x40 to 40x90")
 
 
 def test_patches_and_images_by_kind(carpet, benchmarks, rows, fits):
