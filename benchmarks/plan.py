@@ -1,6 +1,7 @@
 """A request resolved against the tables and the data at hand: which runs each table needs."""
 
 import dataclasses
+import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -27,7 +28,7 @@ class Line:
         variant: The settings that the row changes, as `--set` takes them, and any "pytorch".
         split: Empty for the category's usual one.
         jobs: One for each seed and fold, or none where the category's data is absent.
-        refusal: Why an optional row can't take the user's settings, and so has no jobs.
+        refusal: Why the row can't take the user's settings or these images, and so has no jobs.
     """
 
     dataset: str
@@ -128,7 +129,10 @@ def _line(
     budget: str,
     settings: Mapping[str, object],
     seeds: tuple[int, ...],
+    *,
+    lenient: bool,
 ) -> Line:
+    """If `lenient`, images that don't suit the method are a refusal, and no error."""
     method, seeds = METHODS[row.method], seeds or row.seeds.get(dataset, (0,))
     framework = "pytorch" * row.in_pytorch
     try:
@@ -153,11 +157,19 @@ def _line(
     variant = f"{variant} {framework}".strip()
     folds = _folds(data.loaded[dataset], split) if dataset in data.loaded else ()
     labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]
-    jobs = tuple(
-        Job(f"{label}, seed {seed}", fold, method, config, seed, constant, row.optional)
-        for seed in seeds
-        for label, fold in zip(labels, folds, strict=True)
-    )
+    try:
+        jobs = tuple(
+            Job(f"{label}, seed {seed}", fold, method, config, seed, constant, row.optional)
+            for seed in seeds
+            for label, fold in zip(labels, folds, strict=True)
+        )
+    except FlawbenchError as error:
+        if not lenient:
+            raise
+        # A page holds no path of this machine.
+        reason = str(error).replace(f"{data.loaded[dataset].root}{os.sep}", f"{dataset}{os.sep}")
+        refusal = f"for {row.method}, {reason}"
+        return Line(dataset, row, base, config, variant, split, seeds, (), refusal)
     return Line(dataset, row, base, config, variant, split, seeds, jobs)
 
 
@@ -165,13 +177,18 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
     rows = _rows(table, request)
     usual_budget = "quick" if data.synthetic else table.budget or default_budget()
     budget = request.budget or usual_budget
+    # One method's limit must not stop a table of every set at hand.
+    lenient = table.takes_any and not request.methods
     lines = tuple(
-        _line(dataset, row, split, data, budget, settings, request.seeds)
+        _line(dataset, row, split, data, budget, settings, request.seeds, lenient=lenient)
         for dataset in data.names
         for split in dict.fromkeys(panel.split for panel in table.panels)
         for row in rows
         if dataset in (row.only or data.names) and dataset not in row.skips
     )
+    for dataset in data.loaded if lenient else ():
+        if all(refusals := [line.refusal for line in lines if line.dataset == dataset]):
+            raise FlawbenchError(refusals[0])
     has_other_seeds = any(line.seeds != line.row.seeds.get(line.dataset, (0,)) for line in lines)
     candidates = (
         ("categories", ",".join(data.names), not data.are_defaults),

@@ -102,3 +102,22 @@ def test_without_a_network_a_download_is_tried_once_and_other_methods_still_run(
     assert tries == ["someone/small"]
     assert (cells[0]["method"], bool(cells[0]["value"])) == ("repair", True)
     assert "FLAWBENCH_WEIGHTS" in cells[1]["note"]
+
+
+def test_images_too_small_for_one_method_stop_only_that_one(
+    benchmarks, write_category, rows, fits, capsys
+):
+    root = write_category(Path("data/tiles").resolve(), size=120, good=1, defective=1)
+    assert benchmarks(f"leaderboard --data_dir {root}") == 0
+    cells = rows("results/leaderboard.csv", metric="image_auroc", subset="all")
+    found = {cell["method"]: cell["value"] or cell["note"] for cell in cells}
+    assert found["memory"] == found["patchcore"] == "1"
+    assert found["repair"].startswith(f"not run: for repair, {Path('tiles/train/good')}")
+    assert benchmarks(f"leaderboard --data_dir {root} --methods memory,repair") == 1
+    assert "smaller than" in capsys.readouterr().err
+
+
+def test_images_that_suit_no_method_are_an_error(benchmarks, write_category, fits, capsys):
+    write_category(Path("data/tiles"), size=13)
+    assert benchmarks("leaderboard --data_dir data") == 1
+    assert "smaller than" in capsys.readouterr().err
