@@ -101,11 +101,12 @@ def _measured(
     name: str = "",
     control: Evidence | None = None,
 ) -> Cell:
+    measure = MEASURES[name or cell.metric]
+    # This comes before "too few images", since more images would not help.
+    if trials and measure.level != "image" and not line.jobs[0].category.has_masks:
+        return dataclasses.replace(cell, note=_NO_MASKS)
     if cell.note:
         return cell
-    measure = MEASURES[name or cell.metric]
-    if measure.level != "image" and not line.jobs[0].category.has_masks:
-        return dataclasses.replace(cell, note=_NO_MASKS)
     evidence = dataclasses.replace(_evidence(cell, line, trials, kind), control=control)
     if not evidence.chosen.any() or not (estimate := measure.estimate(evidence)):
         return dataclasses.replace(cell, note="undefined: this run can't give this metric")

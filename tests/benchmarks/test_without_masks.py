@@ -44,6 +44,7 @@ def test_no_table_measures_against_masks_that_are_not_there(screw, benchmarks, r
     assert benchmarks(f"{' '.join(tables)} {flags}") == 0
     cells = [cell for table in tables for cell in rows(f"out/{table}.csv")]
     assert {MEASURES[cell["metric"]].level for cell in cells if cell["value"]} == {"image"}
+    assert {cell["note"][:8] for cell in rows("out/mvtec_table15.csv")} == {"no masks"}
     assert [path.name for path in Path("out").rglob("*.*g")] == ["mvtec_table15_screw_sae.jpg"]
     assert "patch_shares" not in rows("out/grid_table10_scores.csv")[0]
 
