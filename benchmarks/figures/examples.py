@@ -20,12 +20,12 @@ from benchmarks.plan import Line
 _SHOWN = ("sae_dec", *published.BASELINES, "repair")
 _TILE_WIDTH, _GAP = 176, 4
 _LEFT, _TOP, _BOTTOM = 150, 56, 44
-_FOUND, _FALSE, _MISSED, _DETECTED = (0, 200, 80), (60, 130, 255), (255, 50, 50), (255, 210, 0)
+_FOUND, _FALSE, _MISSED, _DETECTED = (0, 200, 80), (60, 130, 255), (255, 50, 50), (0, 230, 255)
 _LEGEND = (
     "Each kind of defect shows its median and its lowest score, and the good images their highest."
 )
 _WITH_MASKS = " Green: found. Red: missed. Blue: false."
-_WITHOUT_MASKS = " Yellow: detected. The set has no masks."
+_WITHOUT_MASKS = " Cyan: any detected region. The set has no masks."
 _LEVELS = " Otsu levels use the worst patch's four thresholds."
 
 
