@@ -1,10 +1,12 @@
 """A bounded bank of feature vectors, filled as a stream and searched by brute force."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 # The bank is searched this many vectors at a time, so that their distances stay in a CPU's cache.
 _CHUNK = 1024
@@ -87,3 +89,14 @@ def add(bank: Bank, vectors: jax.Array, usable: jax.Array, part: int, *, count: 
         ),
         bank.filled + is_added.sum(),
     )
+
+
+def forget(state: dict[str, Any], parts: Collection[int]) -> dict[str, Any]:
+    """A method's state, without those parts' vectors in its "bank". Their places stay empty."""
+    bank = Bank(**state["bank"])
+    is_gone = np.isin(bank.parts, list(parts))
+    emptied = bank._replace(
+        vectors=jnp.where(is_gone[:, None], 0, bank.vectors),
+        parts=jnp.where(is_gone, NO_PART, bank.parts),
+    )
+    return state | {"bank": emptied._asdict()}

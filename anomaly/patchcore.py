@@ -125,5 +125,6 @@ PATCHCORE = Method(
         revision="30f73aceaaa1911830a9795b83ab1908dba18719",
     ),
     capacity=lambda config, shape: config.images,
+    forget=banks.forget,
     stretches=True,
 )

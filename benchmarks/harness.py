@@ -113,4 +113,4 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
 
 def main(tables: Sequence[Table], arguments: Sequence[str]) -> int:
     """Runs the command line over the given tables, and returns the exit status."""
-    return run_command(lambda: _make_tables(tables, arguments))
+    return run_command(lambda: _make_tables(tables, arguments), resumes=True)

@@ -18,6 +18,7 @@ class Job:
     Attributes:
         constant: The paper's thresholds or the method's own, if there are any.
         optional: As for a table's `Row`.
+        by_default: Whether it is fitted as `flawbench fit` does, under the protocol `default`.
     """
 
     label: str
@@ -27,13 +28,12 @@ class Job:
     seed: int
     constant: Thresholds | None
     optional: bool = False
+    by_default: bool = False
 
     def __post_init__(self) -> None:
         test = [sample.image for sample in self.category.test]
         self.preprocessing.require_patch_fits(test, patch_size=self.config.patch_size)
-        admission = Admission.for_training(
-            self.category.train.images, self.preprocessing, all_sizes=True
-        )
+        admission = Admission.for_training(self.category.train.images, self.preprocessing)
         for image in test:
             admission.require_comparable(image, self.preprocessing)
 

@@ -1,4 +1,4 @@
-"""Which images a detector can judge: those of the size, bit depth and exposure that it knows."""
+"""Which images a model can judge: those of a size, depth, exposure and colour that it knows."""
 
 import dataclasses
 import statistics
@@ -8,22 +8,27 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from data_pipelines.appearance import Exposure, exposure_of, full_scale
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import ImageFile, peak_16_bit
-from data_pipelines.preprocessing import Preprocessing, camera_white
+from data_pipelines.appearance import Exposure, camera_white, levels_of
+from data_pipelines.errors import FlawbenchError, describe_size
+from data_pipelines.images import ImageFile
+from data_pipelines.preprocessing import Preprocessing
 
-_LARGEST_SIZE_RATIO = 1.5
+# How far a size may lie outside the training images'. An image of another resolution is seen at
+# another magnification, so the larger ratio is only for what is evidently a crop.
+SIZE_RATIO, _CROP_RATIO = 1.1, 1.5
+_SAME_LENGTH = 1.02
 # Of the usual brightness or contrast. A lens cap or a failed flash falls far below it.
 _BLANK_SHARE = 0.1
 # 14-bit data is a quarter as bright as it should be, when it is read as 16-bit.
 _DEPTH_SHARE = 0.4
+# Of white. Noise and compression leave less than this between a grey picture's channels.
+_VISIBLE_COLOUR = 0.04
 # An exported model applies the same rules, to JAX arrays.
 Level = float | jax.Array
 
 
-def is_far(size: float, usual: float) -> bool:
-    return max(size / usual, usual / size) > _LARGEST_SIZE_RATIO
+def is_near(value: float, span: tuple[float, float], ratio: float) -> bool:
+    return span[0] / ratio <= value <= span[1] * ratio
 
 
 def is_blank(brightness: Level, contrast: Level, usual: Exposure) -> Any:
@@ -38,52 +43,63 @@ class Admission:
     Attributes:
         size: The usual (width, height).
         shorter_sides: The least and the greatest.
-        dtype: "uint16" if any training image had 16 bits, else "uint8".
+        dtype: "uint16" if most training images had 16 bits, else "uint8".
+        proportions: The least and the greatest width / height.
         keeps_shape: Whether an image is laid over a fixed frame, so that its length matters too.
+        needs_colour: Whether every training image showed colour.
     """
 
     size: tuple[int, int]
     shorter_sides: tuple[int, int]
     dtype: str
     exposure: Exposure
+    proportions: tuple[float, float]
     keeps_shape: bool = False
+    needs_colour: bool = False
 
     @classmethod
     def for_training(
-        cls,
-        images: Sequence[ImageFile],
-        preprocessing: Preprocessing,
-        *,
-        stretches: bool = False,
-        all_sizes: bool = False,
+        cls, images: Sequence[ImageFile], preprocessing: Preprocessing, *, stretches: bool = False
     ) -> Self:
-        """Without `all_sizes`, a stray image of another size does not widen what is admitted."""
         sides = [min(image.height, image.width) for image in images]
-        if not all_sizes:
-            usual = statistics.median_low(sides)
-            sides = [x for x in sides if not is_far(x, usual)]
-        exposures = zip(*map(preprocessing.exposure, images), strict=True)
+        proportions = [image.width / image.height for image in images]
+        exposures, colours, peaks = zip(*map(preprocessing.levels, images), strict=True)
         return cls(
             statistics.mode((image.width, image.height) for image in images),
             (min(sides), max(sides)),
-            "uint16" if any(image.peak_16_bit for image in images) else "uint8",
-            Exposure(*map(statistics.median, exposures)),
-            stretches or preprocessing.ignored is not None,
+            "uint16" if statistics.median_high(peaks) else "uint8",
+            Exposure(*map(statistics.median, zip(*exposures, strict=True))),
+            (min(proportions), max(proportions)),
+            keeps_shape=stretches or preprocessing.ignored is not None,
+            needs_colour=min(colours) > _VISIBLE_COLOUR,
         )
+
+    def _describe_sizes(self) -> str:
+        least, greatest = self.shorter_sides
+        sides = f"from {least} to {greatest}" if least < greatest else least
+        return f"their shorter side is {sides} pixels, as in {describe_size(*self.size)}"
 
     def require_size(self, name: object, width: int, height: int) -> None:
         """Refuses an image that would be seen at another magnification."""
         least, greatest = self.shorter_sides
-        side, stretch = min(width, height), width / height * self.size[1] / self.size[0]
-        if is_far(side, min(max(side, least), greatest)) or (
-            self.keeps_shape and is_far(stretch, 1)
-        ):
+        # Where sizes vary, they show the parts' sizes and say little about the camera.
+        ratio = min(max(greatest / least, SIZE_RATIO), _CROP_RATIO)
+        if is_near(max(width, height), (max(self.size),) * 2, _SAME_LENGTH):
+            ratio = _CROP_RATIO
+        refusal = f"{name} is {describe_size(width, height)}, far from the"
+        if not is_near(min(width, height), self.shorter_sides, ratio):
             raise FlawbenchError(
-                f"{name} is {width}x{height}, far from the size of the training images, "
-                f"such as {self.size[0]}x{self.size[1]}"
+                f"{refusal} size of the training images: {self._describe_sizes()}. Resize an "
+                "image of another resolution, or fit to images of this size too"
+            )
+        if self.keeps_shape and not is_near(width / height, self.proportions, _CROP_RATIO):
+            span = " to ".join(dict.fromkeys(f"{x:.3g}" for x in self.proportions))
+            raise FlawbenchError(
+                f"{refusal} proportions of the training images: their width is {span} times "
+                "their height"
             )
 
-    def require_depth(self, name: object, peak: int, brightness: float, white: int) -> None:
+    def _require_depth(self, name: object, peak: int, brightness: float, white: int) -> None:
         """Refuses 16-bit pixels whose white seems not to be `white`. A mere glint is clipped."""
         is_dim = camera_white(peak) < white and brightness < _DEPTH_SHARE * self.exposure.brightness
         if (is_dim and self.dtype != "uint16") or (peak > white and self.is_glaring(brightness)):
@@ -96,19 +112,33 @@ class Admission:
         return brightness * _DEPTH_SHARE > self.exposure.brightness
 
     def require_comparable(self, image: ImageFile, preprocessing: Preprocessing) -> None:
+        """For a table, which counts what a method can't see as that method's misses."""
         self.require_size(image.path, image.width, image.height)
-        brightness = preprocessing.exposure(image).brightness
-        self.require_depth(image.path, image.peak_16_bit, brightness, preprocessing.white_16_bit)
+        exposure, _, peak = preprocessing.levels(image)
+        self._require_depth(image.path, peak, exposure.brightness, preprocessing.white_16_bit)
 
-    def require(self, name: object, pixels: np.ndarray, preprocessing: Preprocessing) -> None:
+    def require(
+        self, name: object, image: np.ndarray | ImageFile, preprocessing: Preprocessing
+    ) -> None:
         """Refuses an image that can't be judged, and so must not pass as good."""
-        self.require_size(name, pixels.shape[1], pixels.shape[0])
-        gain = full_scale(pixels) / preprocessing.white(pixels.dtype)
-        brightness, contrast = (gain * x for x in exposure_of(pixels, preprocessing.ignored))
-        peak = peak_16_bit(pixels, preprocessing.ignored)
-        self.require_depth(name, peak, brightness, preprocessing.white_16_bit)
-        if is_blank(brightness, contrast, self.exposure):
+        if isinstance(image, ImageFile):
+            (height, width), channels = (image.height, image.width), image.channels
+            levels = image.appearance.levels
+        else:
+            height, width, channels = image.shape
+            levels = levels_of(image, preprocessing.ignored)
+        exposure, colour, peak = preprocessing.of_white(levels)
+        self.require_size(name, width, height)
+        self._require_depth(name, peak, exposure.brightness, preprocessing.white_16_bit)
+        if is_blank(*exposure, self.exposure):
             raise FlawbenchError(
                 f"{name} is a blank frame: it has under a tenth of the training images' "
                 "brightness or contrast"
             )
+        if preprocessing.channels == 1 and colour > _VISIBLE_COLOUR:
+            raise FlawbenchError(
+                f"{name} shows colour, which a model fitted to grey images can't see. Fit to "
+                "colour images, or convert it to grey if colour does not matter"
+            )
+        if channels == 1 and self.needs_colour:
+            raise FlawbenchError(f"{name} is grey, and every training image shows colour")

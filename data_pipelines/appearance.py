@@ -6,38 +6,93 @@ import cv2
 import numpy as np
 
 from data_pipelines.ignored import IgnoredArea
+from data_pipelines.turned_copies import polar_spectrum
 
+_CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
+WHITE_16_BIT = _CAMERA_WHITE_LEVELS[-1]
+# So many of the brightest values may be hot pixels: a count, or a share of a large image.
+_HOT_VALUES, _HOT_SHARE = 16, 1e-4
+# Some cameras mark faulty pixels, even whole columns, with the file's highest value.
+_MARKED_SHARE = 0.01
+# Colour is averaged over squares of this side, in which a sensor's noise cancels.
+_COLOUR_SQUARE = 6
 _THUMBNAIL_SIDE, _SPECTRUM_SIDE = 16, 128
 # The lower half of the frequencies, which survive compression. The other half-plane mirrors these.
 _BAND = np.s_[64:96, 32:96]
 
 
 class Exposure(NamedTuple):
-    """As shares of the highest value that the pixels' type can hold."""
-
     brightness: float
     contrast: float
     """The standard deviation within a channel."""
 
 
-class Appearance(NamedTuple):
+class Levels(NamedTuple):
+    """Exposure and colour are shares of the highest value that the pixels' type can hold."""
+
     exposure: Exposure
+    colour: float
+    """The widest gap between the channels at any one place."""
+    peak_16_bit: int
+    """The highest value in 16-bit pixels, apart from hot ones. It is 0 for other types."""
+
+
+class Appearance(NamedTuple):
+    levels: Levels
     thumbnail: np.ndarray
     speckle: np.ndarray
     """The fine structure of the spectrum's magnitude, as a unit vector.
 
     It is particular to one surface, and changes little with noise, exposure or a small shift.
     """
+    polar_spectrum: np.ndarray
 
 
-def full_scale(pixels: np.ndarray) -> int:
+def camera_white(peak: int) -> int:
+    """The white of the narrowest camera whose values reach this peak."""
+    return next(white for white in _CAMERA_WHITE_LEVELS if (peak or WHITE_16_BIT) <= white)
+
+
+def _full_scale(pixels: np.ndarray) -> int:
     return 1 if pixels.dtype.kind == "f" else int(np.iinfo(pixels.dtype).max)
 
 
-def exposure_of(pixels: np.ndarray, ignored: IgnoredArea | None = None) -> Exposure:
+def _peak_16_bit(pixels: np.ndarray, counted: np.ndarray | None) -> int:
+    if pixels.dtype != np.uint16:
+        return 0
+    bins = WHITE_16_BIT + 1
+    histograms = [
+        cv2.calcHist([pixels], [n], counted, [bins], [0, bins]) for n in range(pixels.shape[-1])
+    ]
+    counts = np.sum(histograms, axis=0, dtype=float).ravel()
+    if counts[-1] <= _MARKED_SHARE * counts.sum():
+        counts[-1] = 0
+    hot = min(max(_HOT_VALUES, _HOT_SHARE * counts.sum()), counts.sum() // 2)
+    return WHITE_16_BIT - int(np.argmax(np.cumsum(counts[::-1]) > hot))
+
+
+def _without_hot_pixels(pixels: np.ndarray, peak: int) -> np.ndarray:
+    """One that is 64 times as bright as white would outweigh all the others' contrast."""
+    return np.minimum(pixels, camera_white(peak)) if peak else pixels
+
+
+def _colour(pixels: np.ndarray, counted: np.ndarray | None) -> float:
+    if pixels.shape[-1] == 1:
+        return 0.0
+    if counted is not None:
+        pixels = cv2.bitwise_and(pixels, pixels, mask=counted)
+    size = [max(1, side // _COLOUR_SQUARE) for side in pixels.shape[1::-1]]
+    red, green, blue = cv2.split(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    pairs = ((red, green), (green, blue), (blue, red))
+    return max(cv2.norm(first, second, cv2.NORM_INF) for first, second in pairs)
+
+
+def levels_of(pixels: np.ndarray, ignored: IgnoredArea | None = None) -> Levels:
     counted = (~ignored.mask(pixels.shape)).view(np.uint8) if ignored else None
-    means, deviations = cv2.meanStdDev(pixels, mask=counted)
-    return Exposure(*(float(np.mean(x)) / full_scale(pixels) for x in (means, deviations)))
+    peak, scale = _peak_16_bit(pixels, counted), _full_scale(pixels)
+    pixels = _without_hot_pixels(pixels, peak)
+    exposure = Exposure(*(float(np.mean(x)) / scale for x in cv2.meanStdDev(pixels, mask=counted)))
+    return Levels(exposure, _colour(pixels, counted) / scale, peak)
 
 
 def _shrunk(plane: np.ndarray, side: int) -> np.ndarray:
@@ -59,11 +114,11 @@ def _speckle(small: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def appearance_of(pixels: np.ndarray, ignored: IgnoredArea | None = None) -> Appearance:
-    exposure = exposure_of(pixels, ignored)
-    grey = pixels[..., pixels.shape[-1] // 2] / np.float32(full_scale(pixels))
+    levels = levels_of(pixels, ignored)
+    green = _without_hot_pixels(pixels[..., pixels.shape[-1] // 2], levels.peak_16_bit)
+    grey = np.divide(green, _full_scale(pixels), dtype=np.float32)
     if ignored:
-        grey[ignored.mask(pixels.shape)] = exposure.brightness
-    small = _shrunk(grey.astype(np.float32, copy=False), _SPECTRUM_SIDE)
-    return Appearance(
-        exposure, _shrunk(small, _THUMBNAIL_SIDE).ravel(), _speckle(small, pixels.shape)
-    )
+        grey[ignored.mask(pixels.shape)] = levels.exposure.brightness
+    small = _shrunk(grey, _SPECTRUM_SIDE)
+    thumbnail = _shrunk(small, _THUMBNAIL_SIDE).ravel()
+    return Appearance(levels, thumbnail, _speckle(small, pixels.shape), polar_spectrum(grey))

@@ -62,7 +62,6 @@ class ImageFile:
 
     Attributes:
         digest: Equal for files with the same pixels.
-        peak_16_bit: The highest value in a 16-bit file, else 0.
         is_black: For a mask: it marks nothing.
         held: The pixels of an image that came as an array or as bytes. Its path is only a name.
     """
@@ -72,7 +71,6 @@ class ImageFile:
     width: int
     channels: int
     digest: str
-    peak_16_bit: int
     is_black: bool
     appearance: Appearance = dataclasses.field(compare=False, repr=False)
     held: np.ndarray | None = dataclasses.field(default=None, compare=False, repr=False)
@@ -106,21 +104,12 @@ def pixels_of(source: Path | Picture) -> np.ndarray:
         return as_pixels(array, path)
 
 
-def peak_16_bit(pixels: np.ndarray, ignored: IgnoredArea | None) -> int:
-    """The highest value that counts in 16-bit pixels; 0 for any others."""
-    if pixels.dtype != np.uint16:
-        return 0
-    return int(
-        pixels.max(where=~ignored.mask(pixels.shape)[..., None] if ignored else True, initial=0)
-    )
-
-
 def _describe(source: Path | Picture, pixels: np.ndarray, ignored: IgnoredArea | None) -> ImageFile:
     height, width, channels = pixels.shape
     digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
     digest.update(pixels.data)
     path, held = (source.path, pixels) if isinstance(source, Picture) else (source, None)
-    facts = (digest.hexdigest(), peak_16_bit(pixels, ignored), not pixels.any())
+    facts = (digest.hexdigest(), not pixels.any())
     return ImageFile(path, height, width, channels, *facts, appearance_of(pixels, ignored), held)
 
 

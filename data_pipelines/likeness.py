@@ -1,20 +1,30 @@
 """Which photographs of a set repeat each other, and which of them are the most varied."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.metrics import pairwise_distances_chunked
 
 from data_pipelines.images import ImageFile
+from data_pipelines.turned_copies import copy_groups
 
 # Between unit speckle vectors, unrelated pictures lie about 1.4 apart. Parts that are made and
 # placed very alike lie nearer, so a copy must also be much nearer than the set's far pictures.
 _COPY_DISTANCE, _COPY_SHARE, _FAR_QUANTILE = 0.6, 0.5, 0.9
 _WORKING_MEGABYTES = 64
+# Each takes 12 kB of a saved model.
+_MOST_SPECTRA = 512
 
 
 def speckles_of(images: Sequence[ImageFile]) -> np.ndarray:
     return np.stack([image.appearance.speckle for image in images])
+
+
+def _spectra_of(images: Sequence[ImageFile]) -> np.ndarray:
+    return np.stack([image.appearance.polar_spectrum for image in images])
 
 
 def first_views(speckles: np.ndarray) -> list[int]:
@@ -40,6 +50,45 @@ def originals(images: Sequence[ImageFile]) -> dict[ImageFile, ImageFile]:
     images = list(by_content.values())
     firsts = first_views(speckles_of(images)) if images else []
     return {image: images[first] for image, first in zip(images, firsts, strict=True)}
+
+
+def parts_of(images: Sequence[ImageFile], named: Mapping[Path, str]) -> dict[Path, str]:
+    """A name for each image's part. Copies show one part, even when flipped, turned or zoomed.
+
+    So do the images that have the same name in `named`.
+    """
+    original = originals(images)
+    distinct = list(dict.fromkeys(original.values()))
+    links = [(image.digest, first.digest) for image, first in original.items()]
+    firsts = copy_groups(_spectra_of(distinct))
+    links += [(image.digest, distinct[n].digest) for image, n in zip(distinct, firsts, strict=True)]
+    links += [(image.digest, named[image.path]) for image in images if image.path in named]
+    parts = DisjointSet(name for link in links for name in link)
+    for link in links:
+        parts.merge(*link)
+    return {image.path: parts[image.digest] for image in images}
+
+
+class Seen(NamedTuple):
+    """What a model keeps of its images, to know them again. Only the first have a spectrum."""
+
+    speckles: np.ndarray
+    spectra: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, images: Sequence[ImageFile]) -> Self:
+        return cls(speckles_of(images).astype(np.float16), _spectra_of(images[:_MOST_SPECTRA]))
+
+    def repeated_by(self, images: Sequence[ImageFile]) -> list[bool]:
+        """Whether each image is a copy of one of these, or a flipped, turned or zoomed one."""
+        known = len(self.speckles)
+        firsts = first_views(np.concatenate([self.speckles, speckles_of(images)]))
+        is_copy = np.array(firsts[known:]) < known
+        if self.spectra is not None:
+            known = len(self.spectra)
+            firsts = copy_groups(np.concatenate([self.spectra, _spectra_of(images)]))
+            is_copy |= np.array(firsts[known:]) < known
+        return [bool(x) for x in is_copy]
 
 
 def varied(images: Sequence[ImageFile], count: int, seed: int) -> list[ImageFile]:

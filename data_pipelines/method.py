@@ -4,7 +4,7 @@ Images are HWC float32 in [0, 1], with one channel (grey) or three (RGB).
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
@@ -129,6 +129,16 @@ class Method:
     """For a method that only stores features: (config, an image's shape) to how many it takes.
 
     Its `score` takes a part's number too, and then uses nothing of that part.
+    """
+    forget: Callable[[Any, Collection[int]], Any] | None = None
+    """For such a method: (state, parts' numbers) to a state that holds nothing of those parts."""
+    outlier_ratio: float = 0.0
+    """If not 0: a good image looks defective only above this many times the usual score."""
+    pads_to: Callable[[Any], int] | None = None
+    """Of a state, for a method that mirrors an image out to a multiple of some pixels anyway.
+
+    The shell then does so before `score`, and passes the true (height, width) as `shape`. So
+    sizes that differ by a few pixels share their compiled code.
     """
     stretches: bool = False
     """Whether it stretches every image to one shape."""

@@ -38,7 +38,11 @@ def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.A
 
 def patch_peaks(plane: jax.Array, *, size: int, stride: int) -> jax.Array:
     """(rows, columns): the highest value of a (height, width) map in each patch."""
-    origins = patch_origins(*plane.shape, size=size, stride=stride)
+    return peaks_at(plane, patch_origins(*plane.shape, size=size, stride=stride), size=size)
+
+
+def peaks_at(plane: jax.Array, origins: jax.typing.ArrayLike, *, size: int) -> jax.Array:
+    """Likewise, for the patches at (rows, columns, 2) origins."""
     peaks: jax.Array = jax.lax.map(
         lambda row: extract_patches(plane[..., None], row, size=size).max(axis=(1, 2, 3)), origins
     )

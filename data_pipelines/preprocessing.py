@@ -9,25 +9,29 @@ from typing import Self
 import cv2
 import numpy as np
 
-from data_pipelines.appearance import Exposure
-from data_pipelines.errors import FlawbenchError
+from data_pipelines.appearance import WHITE_16_BIT, Exposure, Levels, camera_white
+from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.ignored import IgnoredArea
 from data_pipelines.images import ImageFile
 
-_CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
-WHITE_16_BIT = _CAMERA_WHITE_LEVELS[-1]
+# One image in so many may be brighter than white, and is then clipped or refused.
+_ODD_ONE_IN = 8
 
 
-def camera_white(peak: int) -> int:
-    """The white of the narrowest camera whose values reach this peak."""
-    return next(white for white in _CAMERA_WHITE_LEVELS if (peak or WHITE_16_BIT) <= white)
+def usual_peak(images: Sequence[ImageFile]) -> int:
+    """The highest value in the 16-bit images, apart from hot pixels and odd images. Else 0."""
+    return max(_usual_peaks(images), default=0)
+
+
+def _usual_peaks(images: Sequence[ImageFile]) -> list[int]:
+    peaks = sorted(filter(None, (image.appearance.levels.peak_16_bit for image in images)))
+    return peaks[: len(peaks) - len(peaks) // _ODD_ONE_IN]
 
 
 def _white_16_bit(images: Sequence[ImageFile]) -> int:
-    peaks = [image.peak_16_bit for image in images]
     # 8-bit pictures that were saved with 16 bits span the whole range, however dark they are.
-    is_widened = all(peak % (WHITE_16_BIT // 255) == 0 for peak in peaks)
-    return WHITE_16_BIT if is_widened else camera_white(max(peaks))
+    is_widened = all(peak % (WHITE_16_BIT // 255) == 0 for peak in _usual_peaks(images))
+    return WHITE_16_BIT if is_widened else camera_white(usual_peak(images))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,16 +72,20 @@ class Preprocessing:
         )
         if not ignored:
             return plain
-        paint = statistics.median(plain.exposure(image).brightness for image in images)
+        paint = statistics.median(plain.levels(image).exposure.brightness for image in images)
         return dataclasses.replace(plain, ignored=ignored, paint=paint)
 
     def white(self, dtype: np.dtype) -> int:
         return {"uint8": 255, "uint16": self.white_16_bit}.get(dtype.name, 1)
 
-    def exposure(self, image: ImageFile) -> Exposure:
-        """As shares of white."""
-        gain = WHITE_16_BIT / self.white_16_bit if image.peak_16_bit else 1
-        return Exposure(*(gain * level for level in image.appearance.exposure))
+    def of_white(self, levels: Levels) -> Levels:
+        """With exposure and colour as shares of the camera's white."""
+        gain = WHITE_16_BIT / self.white_16_bit if levels.peak_16_bit else 1
+        exposure = Exposure(*(gain * level for level in levels.exposure))
+        return levels._replace(exposure=exposure, colour=gain * levels.colour)
+
+    def levels(self, image: ImageFile) -> Levels:
+        return self.of_white(image.appearance.levels)
 
     def size(self, width: int, height: int) -> tuple[int, int]:
         return round(width * self.scale), self.height or round(height * self.scale)
@@ -86,9 +94,9 @@ class Preprocessing:
         """`size` is an image's width and height."""
         width, height = self.size(*size)
         if min(width, height) < patch_size:
-            shrunk = f" ({width}x{height} at the working scale)" * ((width, height) != size)
+            shrunk = f" ({describe_size(width, height)} once shrunk)"
             raise FlawbenchError(
-                f"{name} is {size[0]}x{size[1]}{shrunk}, "
+                f"{name} is {describe_size(*size)}{'' if (width, height) == size else shrunk}, "
                 f"smaller than a {patch_size}x{patch_size} patch"
             )
 

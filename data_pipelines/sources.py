@@ -136,7 +136,7 @@ class _Finding:
             content = frames.content_of(item, copy=copy)
         except Exception as error:  # Any kind, since the item may be anything.
             content, self._errors[name] = np.empty(0), str(error) or type(error).__name__
-        self._found[number] = Picture(name, content)  # type: ignore[arg-type]
+        self._found[number] = Picture(name, content)
 
     def _add_file(self, number: int, path: Path) -> None:
         key = absolute(path)
@@ -229,12 +229,6 @@ def find_each(images: Images) -> Iterator[Sources]:
         raise FlawbenchError("no images were given")
 
 
-def _as_marks(mask: Source) -> Source:
-    if isinstance(mask, Picture) and np.ndim(mask.pixels) == 2:
-        return Picture(mask.path, np.asarray(mask.pixels != 0, np.uint8))
-    return mask
-
-
 def gather(images: Images, noun: str = "image", *, are_masks: bool = False) -> Sources:
     """As `find`, for work that has no `error` rows: what proves to be no image is skipped."""
     found = find(images, noun, are_masks=are_masks)
@@ -245,8 +239,6 @@ def gather(images: Images, noun: str = "image", *, are_masks: bool = False) -> S
     found = found.without(others | found.errors)
     if not found.images:
         raise FlawbenchError(". ".join([f"no {noun} can be read", *skipped_note(found)]))
-    if are_masks:
-        return found._replace(images=list(map(_as_marks, found.images)))
     return found
 
 

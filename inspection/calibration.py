@@ -52,6 +52,15 @@ def scores_needed(rate: float | None = None) -> int:
     return math.ceil(1 / (_HIGHEST_DEFAULT_RATE if rate is None else _exact(rate))) - 1
 
 
+def _rate(count: int, rate: float | None) -> Fraction:
+    return max(_LOWEST_DEFAULT_RATE, Fraction(1, count + 1)) if rate is None else _exact(rate)
+
+
+def conformal_threshold(scores: np.ndarray, rate: float | None = None) -> float:
+    rank = math.ceil((len(scores) + 1) * (1 - _rate(len(scores), rate)))
+    return float(np.sort(scores)[max(1, rank) - 1])
+
+
 def calibrate(good: Sequence[GoodScore], rate: float | None = None) -> Calibration | None:
     """The threshold for a false-alarm rate. None if there are too few scores for it.
 
@@ -60,11 +69,9 @@ def calibrate(good: Sequence[GoodScore], rate: float | None = None) -> Calibrati
     """
     if len(good) < scores_needed(rate):
         return None
-    slots = len(good) + 1
-    exact = max(_LOWEST_DEFAULT_RATE, Fraction(1, slots)) if rate is None else _exact(rate)
-    threshold = sorted(x.score for x in good)[max(1, math.ceil(slots * (1 - exact))) - 1]
+    threshold = conformal_threshold(np.array([x.score for x in good]), rate)
     pixel = float(np.median([x.high_level for x in good]))
-    return Calibration(Thresholds(threshold, pixel), float(exact))
+    return Calibration(Thresholds(threshold, pixel), float(_rate(len(good), rate)))
 
 
 @jax.jit

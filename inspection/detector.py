@@ -1,6 +1,7 @@
 """Fitting a method to images, and inspecting new ones with the result."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -22,6 +23,21 @@ from inspection.stopwatch import Stopwatch, Timing
 from inspection.training_loop import TrainingLoop
 
 Watcher = Callable[[Scores], None]
+
+
+# JAX keeps the code that it compiles for each shape: megabytes, and some of the process's limited
+# memory maps. It can only drop all of it.
+_MOST_SHAPES = 48
+_compiled_shapes: set[tuple[int, ...]] = set()
+
+
+def _placed(image: np.ndarray) -> jax.Array:
+    """The image on the device. Too many different shapes clear JAX's caches."""
+    if image.shape not in _compiled_shapes and len(_compiled_shapes) >= _MOST_SHAPES:
+        _compiled_shapes.clear()
+        jax.clear_caches()
+    _compiled_shapes.add(image.shape)
+    return jax.device_put(image)
 
 
 class Prediction(NamedTuple):
@@ -50,11 +66,23 @@ class Detector:
     calibrating: Timing = dataclasses.field(default_factory=Timing)
     curves: dict[str, Curve] = dataclasses.field(default_factory=dict)
 
+    def _score(self, image: np.ndarray, *part: int) -> Scores:
+        score = functools.partial(self.method.score, self.config, self.state)
+        if not self.method.pads_to:
+            return score(_placed(image), *part)
+        (height, width, _), step = image.shape, self.method.pads_to(self.state)
+        padded = np.pad(image, ((0, -height % step), (0, -width % step), (0, 0)), "symmetric")
+        scores = score(_placed(padded), *part, shape=(height, width))
+        # On the host, since JAX would compile a slice for each size.
+        anomaly_map, support = jax.tree.map(
+            lambda plane: np.asarray(plane)[:height, :width], (scores.anomaly_map, scores.support)
+        )
+        return scores._replace(anomaly_map=anomaly_map, support=support)
+
     def predict(self, pixels: np.ndarray, *, without: int | None = None) -> Prediction:
         """Inspects one image, as `read_pixels` gives it, and without one stored part if asked."""
-        image = jax.device_put(self.preprocessing(pixels))
         part = (without,) if self.method.capacity and without is not None else ()
-        scores = self.method.score(self.config, self.state, image, *part)
+        scores = self._score(self.preprocessing(pixels), *part)
         if self.calibration is None:
             return Prediction(scores, None)
         verdict = decide(scores.image, self.calibration.thresholds.image)
@@ -97,32 +125,28 @@ def checkpoint_folder(cache_dir: Path) -> Path:
     return cache_dir / "checkpoints"
 
 
-def fit(
-    prepared: Prepared,
-    *,
-    cache_dir: Path,
-    label: str,
-    rate: float | None = None,
-    watch: Watcher = lambda scores: None,
-) -> Detector:
-    """Trains, and calibrates on good images for a false-alarm rate.
-
-    Training resumes from, or is replaced by, matching checkpoints under `cache_dir`. `watch` is
-    shown what the model finds in each calibration image.
-    """
-    method, config, training, division = prepared
+def train(prepared: Prepared, *, cache_dir: Path, label: str) -> Detector:
+    """Training resumes from, or is replaced by, matching checkpoints under `cache_dir`."""
+    method, config, training, _ = prepared
     loop = TrainingLoop(checkpoint_folder(cache_dir), identity=training.identity, label=label)
     detector = Detector(method, config, training.preprocessing, training.run(loop))
+    return dataclasses.replace(detector, training=loop.timing, curves=loop.curves)
+
+
+def fit(
+    prepared: Prepared, *, cache_dir: Path, label: str, watch: Watcher = lambda scores: None
+) -> Detector:
+    """Trains, and calibrates on good images by the plain split-conformal rule.
+
+    `watch` is shown what the model finds in each calibration image.
+    """
+    detector, division = train(prepared, cache_dir=cache_dir, label=label), prepared.division
     with Stopwatch() as stopwatch:
         scores = detector.score_good(
             division.calibrating, f"{label}: calibrating", parts=division.parts, watch=watch
         )
         calibrating = stopwatch.read()
+    calibration = calibrate(list(scores.values()))
     return dataclasses.replace(
-        detector,
-        held_out=scores,
-        calibration=calibrate(list(scores.values()), rate),
-        training=loop.timing,
-        calibrating=calibrating,
-        curves=loop.curves,
+        detector, held_out=scores, calibration=calibration, calibrating=calibrating
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,17 @@ def hold_out(files: TrainingFiles, seed: int) -> Division:
         defective=tuple(pair for pair in files.defective if pair.image in kept),
     )
     return Division(fitted, [x for x in distinct if x not in kept], _numbered(distinct, names))
+
+
+def without_some_defects(files: TrainingFiles, seed: int) -> TrainingFiles:
+    """Leaves a fifth of the defective parts out of training, to test the model on."""
+    names = [files.parts.get(pair.image.path, pair.image.digest) for pair in files.defective]
+    parts = list(dict.fromkeys(names))
+    count = math.ceil(len(parts) / _HOLD_OUT_ONE_IN) if len(parts) >= _HOLD_OUT_ONE_IN else 0
+    order = np.random.default_rng([seed, 3]).permutation(len(parts))
+    held = set(itertools.compress(parts, order < count))
+    kept = itertools.compress(files.defective, (name not in held for name in names))
+    return dataclasses.replace(files, defective=tuple(kept))
 
 
 def leave_one_out(files: TrainingFiles, seed: int, *, stored: int, scored: int) -> Division:

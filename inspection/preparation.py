@@ -4,11 +4,13 @@ import dataclasses
 import functools
 import math
 import statistics
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from data_pipelines.category import TrainingFiles
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.ignored import IgnoredArea
+from data_pipelines.images import ImageFile
 from data_pipelines.method import Config, Method
 from data_pipelines.preprocessing import Preprocessing
 from inspection.division import Division, hold_out, leave_one_out
@@ -40,6 +42,22 @@ class Prepared(NamedTuple):
     division: Division
 
 
+def preprocessing_for(
+    config: Config,
+    images: Sequence[ImageFile],
+    ignored: IgnoredArea | None = None,
+    white_16_bit: int = 0,
+) -> Preprocessing:
+    return Preprocessing.for_training(
+        images,
+        working_size=config.working_size,
+        height=getattr(config, "working_height", 0),
+        largest_reduction=getattr(config, "largest_reduction", math.inf),
+        white_16_bit=white_16_bit,
+        ignored=ignored,
+    )
+
+
 def prepare(
     method: Method,
     config: Config,
@@ -47,21 +65,13 @@ def prepare(
     *,
     seed: int,
     most_scored: int = 99,
-    ignored: IgnoredArea | None = None,
-    white_16_bit: int = 0,
+    preprocessing: Preprocessing | None = None,
 ) -> Prepared:
     """A method that stores features is calibrated on `most_scored` images at most."""
     if not method.supervised:
         files = dataclasses.replace(files, defective=())
     _require_examples(method, files)
-    preprocessing = Preprocessing.for_training(
-        files.images,
-        working_size=config.working_size,
-        height=getattr(config, "working_height", 0),
-        largest_reduction=getattr(config, "largest_reduction", math.inf),
-        white_16_bit=white_16_bit,
-        ignored=ignored,
-    )
+    preprocessing = preprocessing or preprocessing_for(config, files.images)
     preprocessing.require_patch_fits(files.images, patch_size=config.patch_size)
     if method.capacity:
         usual = statistics.mode(preprocessing.size(x.width, x.height) for x in files.good)

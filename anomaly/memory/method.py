@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from anomaly import bank
 from anomaly.memory.config import MemoryConfig
 from anomaly.memory.scoring import score
 from anomaly.memory.training import capacity, fit
@@ -28,5 +29,9 @@ MEMORY = Method(
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     ),
     capacity=capacity,
+    forget=bank.forget,
+    # On a very even surface, a good image can lie many deviations out and still score low.
+    outlier_ratio=1.6,
+    pads_to=lambda state: int(state["pitch"]),
     account=_account,
 )

@@ -12,7 +12,7 @@ from anomaly.bank import NO_PART, Bank, nearest_by_piece
 from anomaly.memory.config import MemoryConfig
 from anomaly.memory.tiles import BLOCKS, Tiling, features
 from data_pipelines.method import Scores
-from data_pipelines.patches import patch_peaks
+from data_pipelines.patches import patch_origins, peaks_at
 from data_pipelines.resampling import linear_taps, resample
 
 # A tile scores the mean of its worst tokens. A share of a whole image would dilute a small defect.
@@ -23,7 +23,11 @@ _MAP_SHARES = (0.6, 0.4)
 
 @functools.partial(jax.jit, static_argnames=("tiling", "shape", "patch_size"))
 def _scores(
-    squares: list[jax.Array], tiling: Tiling, shape: tuple[int, int], patch_size: int
+    squares: list[jax.Array],
+    origins: np.ndarray,
+    tiling: Tiling,
+    shape: tuple[int, int],
+    patch_size: int,
 ) -> Scores:
     # Between unit vectors, half the squared distance is the cosine distance.
     distances = jnp.stack(squares) / 2
@@ -39,15 +43,21 @@ def _scores(
     # From the stitched tokens, each of which was seen with some context on every side.
     by_tile = jnp.stack([tokens[tiling.window(corner)].ravel() for corner in tiling.corners])
     score = jax.lax.top_k(by_tile, worst)[0].mean(axis=1).max()
-    patches = patch_peaks(anomaly_map, size=patch_size, stride=patch_size)
+    patches = peaks_at(anomaly_map, origins, size=patch_size)
     score = jnp.where(jnp.isfinite(distances).all(), score, jnp.nan)
     around = nn.avg_pool(jnp.pad(tokens, 1, "edge")[..., None], (3, 3))
     return Scores(score, patches, anomaly_map, support=resample(around[..., 0], down, across))
 
 
 def score(
-    config: MemoryConfig, state: dict[str, Any], image: jax.Array, without: int = NO_PART
+    config: MemoryConfig,
+    state: dict[str, Any],
+    image: jax.Array,
+    without: int = NO_PART,
+    *,
+    shape: tuple[int, int] | None = None,
 ) -> Scores:
+    """`shape` is the true size of an image that has been mirrored out to whole tokens."""
     tiling, bank = Tiling.of(image.shape, int(state["pitch"])), Bank(**state["bank"])
     squares = [
         nearest_by_piece(
@@ -55,4 +65,7 @@ def score(
         )
         for corner in tiling.corners
     ]
-    return _scores(squares, tiling, image.shape[:2], config.patch_size)
+    origins = patch_origins(
+        *(shape or image.shape[:2]), size=config.patch_size, stride=config.stride
+    )
+    return _scores(squares, origins, tiling, image.shape[:2], config.patch_size)

@@ -49,4 +49,13 @@ def as_method(name: str, ours: Method) -> Method:
         return inspect(np.array(image))
 
     title = f"{ours.title} in PyTorch"
-    return dataclasses.replace(ours, title=title, fit=fit, score=score, clusters=None, usage=None)
+    return dataclasses.replace(
+        ours,
+        title=title,
+        fit=fit,
+        score=score,
+        clusters=None,
+        usage=None,
+        forget=None,
+        pads_to=None,
+    )

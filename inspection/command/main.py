@@ -14,7 +14,7 @@ from inspection.command.flags import Request
 from inspection.output import folder
 from inspection.output.safety import require_apart
 from inspection.own_parts import fitting, saving
-from inspection.own_parts.assessment import Assessment, seen_note
+from inspection.own_parts.assessment import Assessment, warnings_on
 from inspection.own_parts.model import load
 from inspection.own_parts.results import inspect_each
 from inspection.process import run_command
@@ -104,7 +104,7 @@ def _evaluate(request: Request) -> None:
     )
     names = (name for name in ("image_auroc", "pixel_auroc", "aupro") if name in found)
     print(", ".join(f"{name} {found[name]:.3f}" for name in names))
-    for note in seen_note(found):
+    for note in warnings_on(found):
         print(note)
     _conclude(draft, assessment.sources, output)
 
@@ -151,4 +151,5 @@ def _run(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns the exit status."""
-    return run_command(lambda: _run(sys.argv[1:] if arguments is None else arguments))
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    return run_command(lambda: _run(words), resumes=words[:1] == ["fit"])

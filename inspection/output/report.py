@@ -16,7 +16,7 @@ from data_pipelines.errors import describe_size
 from inspection.output import charts, pictures
 from inspection.output.pictures import View
 from inspection.own_parts import promise
-from inspection.own_parts.assessment import seen_note
+from inspection.own_parts.assessment import warnings_on
 from inspection.own_parts.record import Record
 from inspection.own_parts.results import Defect, Inspection
 
@@ -110,7 +110,7 @@ class Report:
             cards=sorted(self._cards, key=lambda x: -math.inf if x.error else -x.score),
             counts={outcome: counts[outcome] for outcome in outcomes},
             metrics=metrics,
-            seen=seen_note(metrics) if metrics else [],
+            seen=warnings_on(metrics) if metrics else [],
             suspects=record.suspects,
             skipped=skipped,
             describe_size=describe_size,

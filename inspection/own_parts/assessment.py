@@ -1,7 +1,6 @@
 """A model's accuracy on a user's labelled images, gathered one result at a time."""
 
 import collections
-import contextlib
 import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ import numpy as np
 
 from data_pipelines.category import require_same_size
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import ImageFile, survey
+from data_pipelines.images import ImageFile, survey_each, survey_masks
 from data_pipelines.sources import (
     Images,
     Sources,
@@ -25,7 +24,7 @@ from data_pipelines.sources import (
 )
 from inspection import metrics, pixel_metrics
 from inspection.metrics import Estimate
-from inspection.own_parts import screening
+from inspection.own_parts import inputs, screening
 from inspection.own_parts.record import Record
 from inspection.own_parts.results import Inspection, Result, failed, inspect_each
 from inspection.pixel_metrics import AUPRO_LIMIT, PIXELS_SAMPLED, area_under_curve
@@ -34,14 +33,15 @@ from inspection.regions import enlarge, label_regions
 _SPARE_MASK = "mask of no readable image"
 
 
-def seen_note(found: Mapping[str, Any]) -> list[str]:
-    """From the metrics: a sentence about any images that the model was fitted to."""
-    if not (names := found["seen_in_fitting_names"]):
-        return []
-    return [
-        f"The model was fitted to {len(names)} of these images, so the figures flatter it: "
-        f"{screening.listed(names)}."
-    ]
+def warnings_on(found: Mapping[str, Any]) -> Iterator[str]:
+    """From the metrics: a sentence about each thing that distorts them."""
+    if names := found["seen_in_fitting_names"]:
+        yield (
+            f"The model was fitted to {len(names)} of these images, so the figures flatter it: "
+            f"{screening.listed(names)}."
+        )
+    if names := found["empty_masks"]:
+        yield f"These masks mark nothing, so their pixels count as good: {screening.listed(names)}."
 
 
 def _image_estimates(
@@ -66,12 +66,9 @@ def _image_estimates(
 
 def _readable(sources: Sources, record: Record) -> dict[Path, ImageFile]:
     """A file that can't be read gets its `error` later, like any other."""
-    images = {}
-    for source in sources.images:
-        if (path := path_of(source)) not in sources.errors:
-            with contextlib.suppress(Exception):
-                images[path] = survey([source], record.detector.preprocessing.ignored)[0]
-    return images
+    opened = [source for source in sources.images if path_of(source) not in sources.errors]
+    found = survey_each(opened, record.detector.preprocessing.ignored)
+    return {image.path: image for image in found if isinstance(image, ImageFile)}
 
 
 class _Judged(NamedTuple):
@@ -106,8 +103,11 @@ class Assessment:
             self._add_masks(flawed, gather(masks, "mask", are_masks=True), images)
         learned = self.sources if record.detector.method.supervised else sound
         known = [images[path] for path in map(path_of, learned.images) if path in images]
-        is_seen = screening.already_seen(record.seen, known) if known else []
+        is_seen = record.seen.repeated_by(known) if known else []
         self._seen = [self.sources.name(x.path) for x in itertools.compress(known, is_seen)]
+        self._empty = inputs.empty_masks(
+            list(self._masks.values()), record.detector.preprocessing.ignored
+        )
         self._record = record
         self._judged: dict[int, _Judged] = {}
 
@@ -115,7 +115,7 @@ class Assessment:
         self.inputs.append(masks)
         unreadable = set(flawed.files) - images.keys()
         paired = {path_of(x): mask for x, mask in with_masks(flawed, masks, unreadable=unreadable)}
-        self._masks = dict(zip(paired, survey(list(paired.values())), strict=True))
+        self._masks = dict(zip(paired, survey_masks(list(paired.values())), strict=True))
         for path, mask in self._masks.items():
             if path in images:
                 require_same_size(images[path], mask)
@@ -224,6 +224,7 @@ class Assessment:
             "skipped_by_reason": dict(collections.Counter(self.sources.skipped.values())),
             "seen_in_fitting": len(self._seen),
             "seen_in_fitting_names": self._seen,
+            "empty_masks": [path.as_posix() for path in self._empty],
             "threshold": calibration.thresholds.image,
             "false_alarm_rate": calibration.false_alarm_rate,
             "intervals": {name: [x.low, x.high] for name, x in estimates.items()},

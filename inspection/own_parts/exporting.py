@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from data_pipelines import atomic
-from data_pipelines.admission import is_blank
+from data_pipelines.admission import is_blank, is_near
 from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.resampling import area_taps, resample
@@ -45,9 +45,12 @@ def _is_admitted(record: Record, pixels: jax.Array) -> jax.Array:
     counted = ~seeing.ignored.mask(pixels.shape)[..., None] if seeing.ignored else None
     levels = pixels.astype(jnp.float32) / white
     brightness = levels.mean(where=counted)
-    contrast = levels.std(axis=(0, 1), where=counted).mean()
+    contrast = levels.clip(max=1).std(axis=(0, 1), where=counted).mean()
     is_too_bright = jnp.any(pixels > white, where=counted) & record.admission.is_glaring(brightness)
-    return ~is_too_bright & ~is_blank(brightness, contrast, record.admission.exposure)
+    is_refused = is_too_bright | is_blank(brightness, contrast, record.admission.exposure)
+    if record.admission.needs_colour:
+        is_refused |= (pixels == pixels[..., :1]).all()
+    return ~is_refused
 
 
 def _serialised(record: Record, height: int, width: int) -> bytes:
@@ -93,7 +96,8 @@ def export(record: Record, size: tuple[int, int], path: Path, *, overwrite: bool
             f"the export is a file for jax.export, and can't be a {path.suffix} file; "
             f"name it {path.with_suffix('.jax')}"
         )
-    if height != width and (height, width) == record.admission.size:
+    is_known = is_near(width / height, record.admission.proportions, 1)
+    if not is_known and (height, width) == record.admission.size:
         raise FlawbenchError(
             f"the size to export is {describe_size(width, height)}, but the training images are "
             f"{describe_size(*record.admission.size)}; the height comes first: "

@@ -3,32 +3,32 @@
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import filelock
-import numpy as np
 import platformdirs
 
 from data_pipelines import atomic
 from data_pipelines.admission import Admission
+from data_pipelines.appearance import WHITE_16_BIT
 from data_pipelines.category import TrainingFiles, require_one_label
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.likeness import speckles_of
+from data_pipelines.errors import FlawbenchError, describe_size
+from data_pipelines.images import ImageFile
+from data_pipelines.likeness import Seen, parts_of
 from data_pipelines.method import Config, Method
-from data_pipelines.preprocessing import WHITE_16_BIT, Preprocessing
-from data_pipelines.sources import Images, gather
-from inspection import cluster, detector
+from data_pipelines.preprocessing import usual_peak
+from data_pipelines.sources import Images, Sources, gather
+from inspection import cluster, default_fit
 from inspection.calibration import scores_needed
-from inspection.detector import Detector
-from inspection.division import images_for_a_score, one_per_part
+from inspection.default_fit import Fitted
+from inspection.division import images_for_a_score, one_per_part, without_some_defects
 from inspection.hardware import default_budget, describe_device
 from inspection.own_parts import accounts, inputs, promise, screening
 from inspection.own_parts.model import Model
-from inspection.own_parts.promise import MOST_SCORED
 from inspection.own_parts.record import Record
 from inspection.own_parts.system_errors import system_errors_as_ours
-from inspection.preparation import Prepared, prepare
+from inspection.preparation import Prepared, prepare, preprocessing_for
 from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
 from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
 
@@ -40,12 +40,21 @@ def _config(method: Method, budget: str, settings: Mapping[str, object]) -> Conf
     return with_users_settings(config, parse_settings(assignments, [config]))
 
 
-def _require_threshold(prepared: Prepared, rate: float | None) -> None:
+def _require_threshold(prepared: Prepared, rate: float | None, notes: Sequence[str]) -> None:
     """Before any training, so that a user who needs more images does not wait for the news."""
     parts, scored = prepared.division.parts, len(prepared.division.calibrating)
     count, one_in = len(set(parts.values())), images_for_a_score(prepared.method)
     noun = "parts" if count < len(parts) else "images"
-    promise.require_enough(rate, scored, count, one_in=one_in, noun=noun)
+    try:
+        promise.require_enough(rate, scored, count, one_in=one_in, noun=noun)
+    except FlawbenchError as error:
+        raise screening.with_notes(error, notes) from None
+
+
+def _require_white(white_level: int | None, images: Sequence[ImageFile]) -> None:
+    least = max(usual_peak(images), 1)
+    if white_level is not None and not least <= white_level <= WHITE_16_BIT:
+        raise FlawbenchError(f"the white level must be from {least} to {WHITE_16_BIT}")
 
 
 @contextlib.contextmanager
@@ -62,16 +71,27 @@ def _checkpoints(prepared: Prepared) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _good_scores(prepared: Prepared, fitted: Detector) -> dict[Path, float]:
-    """Those that set the threshold, then those of the images that were fitted, then others."""
-    scores = {path: good.score for path, good in fitted.held_out.items()}
-    learned = [image for image in prepared.training.good if image.path not in scores]
-    others = [image for image in prepared.division.parts if image.path not in scores]
-    wanted = dict.fromkeys(learned[:MOST_SCORED] + others[: max(0, MOST_SCORED - len(scores))])
-    more = fitted.score_good(
-        list(wanted), "checking the good images", parts=prepared.division.parts
+def _record(
+    method: str,
+    fitted: Fitted,
+    prepared: Prepared,
+    admission: Admission,
+    sources: Sources,
+    rate: float | None,
+) -> Record:
+    """It knows images by their names in `sources`, so that it holds no path of this machine."""
+    held_out = {Path(sources.name(path)): good for path, good in fitted.detector.held_out.items()}
+    seen = [*prepared.training.good, *(pair.image for pair in prepared.training.defective)]
+    if prepared.method.capacity:
+        seen += prepared.division.parts
+    return Record(
+        method,
+        dataclasses.replace(fitted.detector, held_out=held_out),
+        admission,
+        rate and float(rate),
+        Seen.of(list(dict.fromkeys(seen))),
+        suspects=tuple(map(sources.name, fitted.suspects)),
     )
-    return scores | {path: good.score for path, good in more.items()}
 
 
 @system_errors_as_ours()
@@ -110,56 +130,47 @@ def fit(
     flawed_sources = None if defective is None else gather(defective, "defective image")
     needed = scores_needed(false_alarm_rate) * images_for_a_score(chosen)
     images, notes = screening.read_good(good_sources, ignored, seed=seed, needed=needed)
-    flawed, masked = inputs.read_defective(flawed_sources, masks, ignored, learns=chosen.supervised)
-    require_one_label(images, flawed)
+    flawed = inputs.read_defective(flawed_sources, masks, ignored, learns=chosen.supervised)
+    require_one_label(images, flawed.images)
     inputs.require_ignored_fits(ignored, images)
-    peak = max(image.peak_16_bit for image in (*images, *flawed))
-    if white_level is not None and not max(peak, 1) <= white_level <= WHITE_16_BIT:
-        raise FlawbenchError(f"the white level must be from {max(peak, 1)} to {WHITE_16_BIT}")
+    taught = flawed.images if chosen.supervised else ()
 
-    seeing = Preprocessing.for_training(images, working_size=1, white_16_bit=int(white_level or 0))
-    usual = Admission.for_training(images, seeing)
-    images, blanks = screening.without_blanks(images, good_sources, usual, seeing)
-    notes += blanks + screening.odd_sizes(images, good_sources, usual)
-    parts = inputs.parts_by_folder(good_sources, flawed_sources) if group_by_folder else {}
+    typical = [*screening.typical(images), *taught]
+    _require_white(white_level, typical)
+    seeing = preprocessing_for(config, typical, ignored, int(white_level or 0))
+    usual = Admission.for_training(typical, seeing)
+    images, refused = screening.admitted(images, good_sources, usual, seeing, config.patch_size)
+    admission = Admission.for_training([*images, *taught], seeing, stretches=chosen.stretches)
+
+    named = inputs.parts_by_folder(good_sources, flawed_sources) if group_by_folder else {}
+    parts = parts_of([*images, *taught], named)
+    files = TrainingFiles(good_sources.root, tuple(images), flawed.masked, parts)
     prepared = prepare(
         chosen,
         config,
-        TrainingFiles(good_sources.root, tuple(images), masked, parts),
+        without_some_defects(files, seed),
         seed=seed,
-        most_scored=max(MOST_SCORED, needed),
-        ignored=ignored,
-        white_16_bit=int(white_level or 0),
+        most_scored=max(default_fit.MOST_SCORED, needed),
+        preprocessing=seeing,
     )
     prepared = prepared._replace(division=one_per_part(prepared.division, seed))
-    _require_threshold(prepared, false_alarm_rate)
+    notes += [*refused, *flawed.notes, *accounts.copies(prepared.division, len(images))]
+    _require_threshold(prepared, false_alarm_rate, notes)
     divided = [(image.digest, part) for image, part in prepared.division.parts.items()]
     cluster.require_same(prepared.training.identity, divided, config, false_alarm_rate)
     announce(
-        f"Fitting {method} on {describe_device()}, budget {budget}, to {len(images)} good images "
-        f"of {usual.size[0]}x{usual.size[1]}."
+        f"Fitting {method} on {describe_device()}, budget {budget}, to {len(images)} good images. "
+        f"Their usual size is {describe_size(*admission.size)}."
     )
 
     with _checkpoints(prepared) as folder:
-        fitted = detector.fit(prepared, cache_dir=folder, label=method, rate=false_alarm_rate)
-        scores = _good_scores(prepared, fitted)
-        suspects = tuple(map(good_sources.name, screening.suspects(scores)))
-        notes += accounts.use_of_images(prepared, len(images), len(scores))
-        notes += accounts.choices(fitted, has_16_bits=peak > 0)
-        notes += screening.suspects_note(suspects)
-        named = {Path(good_sources.name(path)): good for path, good in fitted.held_out.items()}
-        learned = dict.fromkeys(pair.image for pair in prepared.training.defective)
-        seen = [*(prepared.division.parts if chosen.capacity else prepared.training.good), *learned]
-        record = Record(
-            method,
-            dataclasses.replace(fitted, held_out=named),
-            Admission.for_training(images, fitted.preprocessing, stretches=chosen.stretches),
-            false_alarm_rate and float(false_alarm_rate),
-            speckles_of(seen).astype(np.float16),
-            suspects=suspects,
-        )
-        if flawed_sources and (unseen := [image for image in flawed if image not in learned]):
-            kind = "held-out defective" if learned else "defective"
-            notes.append(accounts.catches(record, unseen, flawed_sources, kind))
+        fitted = default_fit.fit(prepared, cache_dir=folder, label=method, rate=false_alarm_rate)
+        record = _record(method, fitted, prepared, admission, good_sources, false_alarm_rate)
+        notes += accounts.use_of_images(prepared, fitted)
+        notes += accounts.choices(fitted.detector, has_16_bits=usual_peak(typical) > 0)
+        notes += promise.suspects_note(record.suspects, record.detector, false_alarm_rate)
+        if flawed_sources:
+            learned = [pair.image for pair in prepared.training.defective]
+            notes += accounts.catches(record, flawed.images, learned, flawed_sources)
         keep(model := Model(dataclasses.replace(record, notes=tuple(notes))))
     return model

@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from data_pipelines.category import require_same_size
 from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.ignored import IgnoredArea
-from data_pipelines.images import ImageFile, MaskedImage, survey, survey_masks
-from data_pipelines.sources import Images, Sources, absolute, gather, with_masks
+from data_pipelines.images import ImageFile, MaskedImage, survey_masks
+from data_pipelines.sources import (
+    Images,
+    Sources,
+    absolute,
+    gather,
+    path_of,
+    skipped_note,
+    with_masks,
+)
+from inspection.own_parts import screening
 
 
 def ignored_area(ignore: Images | None) -> IgnoredArea | None:
@@ -47,21 +57,37 @@ def empty_masks(masks: Sequence[ImageFile], ignored: IgnoredArea | None) -> list
     return empty
 
 
+class Defective(NamedTuple):
+    """The defective images that can be read, those of them with masks, and notes on the rest."""
+
+    images: tuple[ImageFile, ...] = ()
+    masked: tuple[MaskedImage, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
 def read_defective(
     defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None, *, learns: bool
-) -> tuple[tuple[ImageFile, ...], tuple[MaskedImage, ...]]:
-    """The images, and those with their masks, if there are any."""
-    if masks is None:
-        return survey(defective.images if defective else (), ignored), ()
+) -> Defective:
     if defective is None:
-        raise FlawbenchError("--masks needs --defective")
-    images, truths = zip(*with_masks(defective, gather(masks, "mask", are_masks=True)), strict=True)
-    pairs = tuple(map(MaskedImage, survey(images, ignored), survey_masks(truths)))
+        if masks is not None:
+            raise FlawbenchError("--masks needs --defective")
+        return Defective()
+    images, unread = screening.read(defective, ignored)
+    if masks is None:
+        return Defective(tuple(images), (), (*skipped_note(defective), *unread))
+    by_path, marks = {image.path: image for image in images}, gather(masks, "mask", are_masks=True)
+    paired = with_masks(defective, marks, unreadable=set(defective.files) - by_path.keys())
+    truths = {by_path[path_of(image)]: mask for image, mask in paired if path_of(image) in by_path}
+    pairs = tuple(map(MaskedImage, truths, survey_masks(list(truths.values()))))
     for pair in pairs:
         require_same_size(*pair)
-        if learns and ignored and ignored.mask((marks := pair.mask.marks()).shape)[marks].all():
+        if learns and ignored and ignored.mask((marked := pair.mask.marks()).shape)[marked].all():
             raise FlawbenchError(f"{pair.mask.path} marks nothing outside the ignored area")
-    return tuple(pair.image for pair in pairs), pairs
+    used = set(map(absolute, marks.files))
+    skipped = {path: why for path, why in defective.skipped.items() if absolute(path) not in used}
+    return Defective(
+        tuple(truths), pairs, (*skipped_note(defective._replace(skipped=skipped)), *unread)
+    )
 
 
 def parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
@@ -70,5 +96,5 @@ def parts_by_folder(*labelled: Sources | None) -> dict[Path, str]:
         path: folder.parts[0]
         for sources in filter(None, labelled)
         for path in sources.files
-        if (folder := absolute(path).parent.relative_to(sources.root)).parts
+        if (folder := Path(sources.name(path)).parent).parts and not folder.anchor
     }

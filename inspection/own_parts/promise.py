@@ -1,14 +1,16 @@
 """A false-alarm rate: whether the images support it, and what it means in words."""
 
 import math
+from collections.abc import Sequence
 
 from scipy import stats
 
 from data_pipelines.errors import FlawbenchError
+from inspection import outliers
 from inspection.calibration import Calibration, scores_needed
+from inspection.detector import Detector
+from inspection.own_parts.screening import listed
 
-# With this many scores, a rate of 1% passes over the two highest. More would add little but time.
-MOST_SCORED = 299
 _CONFIDENCE = 0.9
 _LOWEST_RATE = 1e-6
 
@@ -51,5 +53,26 @@ def in_words(calibration: Calibration, scored: int) -> str:
         f"The threshold is {calibration.thresholds.image:.4g}, for a false-alarm rate of "
         f"{percent(rate)}: expect about 1 good part in {1 / rate:.{1 if rate > 0.1 else 0}f} to be "
         f"flagged. It rests on {scored} good images, so this model's own rate may differ; "
-        f"nine times in ten it is under {percent(unlucky)}."
+        f"about nine times in ten it is under {percent(unlucky)}."
     ).replace(".0 to be", " to be")
+
+
+def suspects_note(names: Sequence[str], detector: Detector, asked_rate: float | None) -> list[str]:
+    """Names the good images that look defective, and says what they do to the threshold."""
+    if not names or not detector.calibration:
+        return []
+    note = f"These good images look defective: {listed(names)}."
+    scores = [good.score for good in detector.held_out.values()]
+    fence = outliers.fence(scores, detector.method.outlier_ratio)
+    if detector.calibration.thresholds.image > fence:
+        note += (
+            " At the rate that you named, one of them sets the threshold, so defects may pass. "
+            "Remove any that is defective, and run the command again."
+        )
+    elif asked_rate is None and (count := sum(score > fence for score in scores)):
+        note += (
+            f" None sets the threshold. The rate below counts {count} of them as false alarms, in "
+            "case they are good. Remove any that is defective and run the command again, for a "
+            "lower rate."
+        )
+    return [note]

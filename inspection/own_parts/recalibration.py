@@ -4,9 +4,10 @@ import dataclasses
 from pathlib import Path
 
 from data_pipelines.errors import FlawbenchError
-from data_pipelines.likeness import originals
+from data_pipelines.likeness import parts_of
 from data_pipelines.sources import Images, gather
-from inspection.calibration import calibrate, scores_needed
+from inspection import default_fit, outliers
+from inspection.calibration import scores_needed
 from inspection.own_parts import promise, screening
 from inspection.own_parts.record import Record
 
@@ -15,16 +16,16 @@ def _with_fresh_scores(record: Record, good: Images, rate: float | None) -> Reco
     detector, sources = record.detector, gather(good, "good image")
     seeing = detector.preprocessing
     images, notes = screening.read_good(sources, seeing.ignored, seed=0, needed=scores_needed(rate))
-    for image in images:
-        record.admission.require_comparable(image, seeing)
-    seeing.require_patch_fits(images, patch_size=detector.config.patch_size)
-    images, blanks = screening.without_blanks(images, sources, record.admission, seeing)
-    distinct = list(dict.fromkeys(originals(images).values()))
+    images, refused = screening.admitted(
+        images, sources, record.admission, seeing, detector.config.patch_size
+    )
+    notes += refused
+    parts = parts_of(images, {})
+    distinct = list({parts[image.path]: image for image in reversed(images)}.values())[::-1]
     # The model knows its training images, and those that its sample left over are the duller ones.
     # Their low scores would tighten the threshold.
-    is_seen = screening.already_seen(record.seen, distinct) if distinct else []
+    is_seen = record.seen.repeated_by(distinct)
     fresh = [image for image, seen in zip(distinct, is_seen, strict=True) if not seen]
-    notes += blanks
     if len(distinct) < len(images):
         notes.append(f"Left out as copies or near-copies: {len(images) - len(distinct)}.")
     if any(is_seen):
@@ -32,19 +33,18 @@ def _with_fresh_scores(record: Record, good: Images, rate: float | None) -> Reco
     try:
         promise.require_enough(rate, len(fresh), len(fresh))
     except FlawbenchError as error:
-        raise FlawbenchError(" ".join([f"{error}.", *notes]).removesuffix(".")) from None
-    if len(fresh) > (most := max(promise.MOST_SCORED, scores_needed(rate))):
+        raise screening.with_notes(error, notes) from None
+    if len(fresh) > (most := max(default_fit.MOST_SCORED, scores_needed(rate))):
         notes.append(f"A random sample of {most} of the {len(fresh)} images was scored.")
         fresh = screening.random_sample(fresh, most, seed=0)
     scored = detector.score_good(fresh, "calibrating")
     scores = {Path(sources.name(path)): good for path, good in scored.items()}
-    outliers = screening.suspects({path: good.score for path, good in scores.items()})
-    suspects = tuple(path.as_posix() for path in outliers)
+    suspects = outliers.suspects(scores, scores.values(), detector.method.outlier_ratio)
     return dataclasses.replace(
         record,
         detector=dataclasses.replace(detector, held_out=scores),
-        notes=(*notes, *screening.suspects_note(suspects)),
-        suspects=suspects,
+        notes=tuple(notes),
+        suspects=tuple(path.as_posix() for path in suspects),
     )
 
 
@@ -54,12 +54,13 @@ def recalibrate(record: Record, good: Images | None, rate: float | None) -> Reco
         raise FlawbenchError("calibrate needs --false_alarm_rate, --good, or both")
     promise.require_rate(rate)
     rate = record.asked_rate if rate is None else float(rate)
-    if good is None:
-        # What the earlier threshold caught no longer holds.
-        record = dataclasses.replace(record, notes=tuple(screening.suspects_note(record.suspects)))
-    else:
+    # What the earlier threshold caught no longer holds.
+    record = dataclasses.replace(record, notes=())
+    if good is not None:
         record = _with_fresh_scores(record, good, rate)
     scores = list(record.detector.held_out.values())
     promise.require_enough(rate, len(scores), len(scores))
-    detector = dataclasses.replace(record.detector, calibration=calibrate(scores, rate))
-    return dataclasses.replace(record, detector=detector, asked_rate=rate)
+    calibration = outliers.calibrate(scores, rate, record.detector.method.outlier_ratio)
+    detector = dataclasses.replace(record.detector, calibration=calibration)
+    notes = (*record.notes, *promise.suspects_note(record.suspects, detector, rate))
+    return dataclasses.replace(record, detector=detector, asked_rate=rate, notes=notes)

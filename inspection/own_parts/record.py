@@ -2,9 +2,8 @@
 
 import dataclasses
 
-import numpy as np
-
 from data_pipelines.admission import Admission
+from data_pipelines.likeness import Seen
 from inspection.calibration import Calibration
 from inspection.detector import Detector
 
@@ -16,7 +15,7 @@ class Record:
     Attributes:
         method: Its name in the registry.
         asked_rate: The false-alarm rate that the user named, if any.
-        seen: The speckles of the images that it was fitted to, or chose its own from.
+        seen: The images that it was fitted to, or chose its own from.
         notes: What fitting found, in sentences.
         suspects: The good images that looked defective, worst first.
     """
@@ -25,7 +24,7 @@ class Record:
     detector: Detector
     admission: Admission
     asked_rate: float | None
-    seen: np.ndarray = dataclasses.field(repr=False)
+    seen: Seen = dataclasses.field(repr=False)
     notes: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
 

@@ -16,7 +16,7 @@ from inspection import regions
 from inspection.detector import finite_score
 from inspection.devices import on_each_device
 from inspection.own_parts.record import Record
-from inspection.process import one_line
+from inspection.process import is_out_of_memory, one_line
 from inspection.progress import with_progress
 
 
@@ -37,7 +37,7 @@ class Result:
     Attributes:
         path: The file, or a name for an array.
         mask: Booleans of the input's (height, width). It is empty for a good image.
-        anomaly_map: At the model's working size.
+        anomaly_map: At the model's working size, which may be smaller than the input.
         defects: Largest first.
     """
 
@@ -81,9 +81,8 @@ def _judge(record: Record, path: Path, pixels: np.ndarray) -> Result:
     prediction = detector.predict(pixels)
     score, scores = finite_score(prediction, path), prediction.scores
     anomaly_map = np.array(scores.anomaly_map)
-    mask = regions.outline(scores, pixels.shape, thresholds)
+    mask = regions.outline(scores, pixels.shape, thresholds, detector.preprocessing.ignored)
     if ignored := detector.preprocessing.ignored:
-        mask &= ~ignored.mask(mask.shape)
         anomaly_map[ignored.mask(anomaly_map.shape)] = anomaly_map.min()
     verdict: Literal["good", "defective"] = "defective" if prediction.verdict else "good"
     defects = defects_in(mask) if prediction.verdict else ()
@@ -93,8 +92,8 @@ def _judge(record: Record, path: Path, pixels: np.ndarray) -> Result:
 def failed(record: Record, path: Path, error: Exception) -> Result:
     """The result for an image on which anything went wrong."""
     reason = one_line(error)
-    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in reason:
-        reason = f"{path} could not be judged: out of memory"
+    if is_out_of_memory(error) and not isinstance(error, FlawbenchError):
+        reason = f"{path} could not be judged: {reason}"
     elif not isinstance(error, FlawbenchError | OSError):
         reason = f"{path} could not be judged: {type(error).__name__}: {reason}"
     threshold = record.calibration.thresholds.image

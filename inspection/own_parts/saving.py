@@ -22,6 +22,7 @@ from data_pipelines.admission import Admission
 from data_pipelines.appearance import Exposure
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.ignored import IgnoredArea
+from data_pipelines.likeness import Seen
 from data_pipelines.method import Thresholds
 from data_pipelines.preprocessing import Preprocessing
 from inspection import array_store
@@ -38,7 +39,10 @@ _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}")
 
 def _arrays(record: Record) -> dict[str, Any]:
     """As NumPy arrays, which restore on any device."""
-    tree = {"state": serialization.to_state_dict(record.detector.state), "seen": record.seen}
+    speckles, spectra = record.seen
+    tree = {"state": serialization.to_state_dict(record.detector.state), "seen": speckles}
+    if spectra is not None:
+        tree["seen_spectra"] = spectra
     if ignored := record.detector.preprocessing.ignored:
         tree["ignored"] = ignored.mask()
     arrays: dict[str, Any] = jax.tree.map(np.asarray, tree)
@@ -114,6 +118,20 @@ def save(record: Record, folder: Path, *, overwrite: bool) -> None:
                 shutil.rmtree(path)
 
 
+def _admission(known: dict[str, Any]) -> Admission:
+    """A model may lack `proportions` and `needs_colour`."""
+    width, height = known["size"]
+    return Admission(
+        (width, height),
+        tuple(known["shorter_sides"]),
+        known["dtype"],
+        Exposure(*known["exposure"]),
+        tuple(known.get("proportions", [width / height] * 2)),
+        known["keeps_shape"],
+        known.get("needs_colour", False),
+    )
+
+
 def _record(fields: dict[str, Any], folder: Path) -> Record:
     if not _ARRAYS.fullmatch(fields["arrays"]):
         raise ValueError("it names no arrays")
@@ -132,14 +150,12 @@ def _record(fields: dict[str, Any], folder: Path) -> Record:
         {Path(name): GoodScore(*good) for name, good in fields["good_scores"].items()},
         Calibration(thresholds, float(fields["false_alarm_rate"])),
     )
-    known = fields["admission"]
-    sizes = (tuple(known["size"]), tuple(known["shorter_sides"]))
-    exposure = Exposure(*known["exposure"])
-    admission = Admission(*sizes, known["dtype"], exposure, known["keeps_shape"])
-    said = (tuple(fields["notes"]), tuple(fields["suspects"]))
-    return Record(
-        fields["method"], detector, admission, fields["asked_rate"], arrays["seen"], *said
+    admission, seen = (
+        _admission(fields["admission"]),
+        Seen(arrays["seen"], arrays.get("seen_spectra")),
     )
+    said = (tuple(fields["notes"]), tuple(fields["suspects"]))
+    return Record(fields["method"], detector, admission, fields["asked_rate"], seen, *said)
 
 
 def load(folder: Path) -> Record:

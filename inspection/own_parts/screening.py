@@ -1,24 +1,24 @@
-"""Checking the images that a user calls good, and saying what was found."""
+"""Checking the images that a user calls good, and saying which are left out."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+import statistics
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from data_pipelines.admission import Admission, is_blank, is_far
+from data_pipelines.admission import SIZE_RATIO, Admission, is_blank, is_near
+from data_pipelines.errors import FlawbenchError
 from data_pipelines.ignored import IgnoredArea
-from data_pipelines.images import ImageFile, survey
-from data_pipelines.likeness import first_views, speckles_of
+from data_pipelines.images import ImageFile, survey_each
 from data_pipelines.preprocessing import Preprocessing
-from data_pipelines.sources import Sources
+from data_pipelines.sources import Sources, path_of, skipped_note
 from inspection.progress import Item
 
 # Reading more would only cost time: no method learns from, or calibrates on, so many.
 _MOST_READ = 4096
 _NAMES_LISTED = 10
-# Tukey's fence for a far outlier, in interquartile ranges above the third quartile.
-_FENCE = 3.0
+# Where this share of the images agree in size or in having colour, the others are strays.
+_MAJORITY = 0.85
 
 
 class Screened(NamedTuple):
@@ -26,9 +26,9 @@ class Screened(NamedTuple):
     notes: list[str]
 
 
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + f" and {more} more" * (more > 0)
+def listed(names: Sequence[str], separator: str = ", ") -> str:
+    text, more = separator.join(names[:_NAMES_LISTED]), len(names) - _NAMES_LISTED
+    return f"{text} and {more} more" if more > 0 else text
 
 
 def random_sample(items: Sequence[Item], count: int, *, seed: int) -> list[Item]:
@@ -36,49 +36,74 @@ def random_sample(items: Sequence[Item], count: int, *, seed: int) -> list[Item]
     return [items[index] for index in chosen]
 
 
+def _left_out(reasons: Sequence[str]) -> list[str]:
+    return [f"Left out, {len(reasons)} in all: {listed(reasons, '; ')}."] if reasons else []
+
+
+def with_notes(error: object, notes: Sequence[str]) -> FlawbenchError:
+    """A lack of images needs the account of those that were left out."""
+    return FlawbenchError(" ".join([f"{error}.", *notes]).removesuffix("."))
+
+
+def read(sources: Sources, ignored: IgnoredArea | None) -> Screened:
+    """Leaves out the files that can't be read."""
+    images, reasons = [], []
+    for source, found in zip(sources.images, survey_each(sources.images, ignored), strict=True):
+        if isinstance(found, ImageFile):
+            images.append(found)
+        else:
+            # The notes are saved with the model, which holds no path of this machine.
+            reasons.append(str(found).replace(str(path_of(source)), sources.name(path_of(source))))
+    return Screened(images, _left_out(reasons))
+
+
 def read_good(sources: Sources, ignored: IgnoredArea | None, *, seed: int, needed: int) -> Screened:
-    images, notes, most = sources.images, [], max(_MOST_READ, 2 * needed)
-    if len(images) > most:
-        notes.append(f"Of the {len(images)} good images, a random sample of {most} was read.")
-        images = random_sample(images, most, seed=seed)
-    return Screened(list(survey(images, ignored)), notes)
+    notes, most = skipped_note(sources), max(_MOST_READ, 2 * needed)
+    if (count := len(sources.images)) > most:
+        notes.append(f"Of the {count} good images, a random sample of {most} was read.")
+        sources = sources._replace(images=random_sample(sources.images, most, seed=seed))
+    images, unread = read(sources, ignored)
+    if not images:
+        raise with_notes("no good image can be read", notes + unread)
+    return Screened(images, notes + unread)
 
 
-def without_blanks(
-    images: Sequence[ImageFile], sources: Sources, admission: Admission, seeing: Preprocessing
-) -> Screened:
-    """A blank frame among the good images would teach the model that blank is good."""
-    blank = {x for x in images if is_blank(*seeing.exposure(x), admission.exposure)}
-    names = [sources.name(image.path) for image in images if image in blank]
-    notes = [f"Left out as blank frames: {listed(names)}."] if blank else []
-    return Screened([image for image in images if image not in blank], notes)
-
-
-def odd_sizes(images: Iterable[ImageFile], sources: Sources, admission: Admission) -> list[str]:
-    usual = min(admission.size)
-    odd = [sources.name(x.path) for x in images if is_far(min(x.width, x.height), usual)]
-    size = "x".join(map(str, admission.size))
-    return [
-        f"Far from the usual size of {size}, and used at the same scale: {listed(odd)}."
-    ] * bool(odd)
-
-
-def already_seen(seen: np.ndarray, images: Sequence[ImageFile]) -> list[bool]:
-    """Whether each image repeats one that the model was fitted to."""
-    firsts = first_views(np.concatenate([seen.astype(np.float32), speckles_of(images)]))
-    return [first < len(seen) for first in firsts[len(seen) :]]
-
-
-def suspects(scores: Mapping[Path, float]) -> list[Path]:
-    """The images that score far above the rest, worst first."""
-    lower, upper = np.quantile(list(scores.values()), [0.25, 0.75])
-    fence = upper + _FENCE * (upper - lower)
-    return sorted((path for path in scores if scores[path] > fence), key=lambda x: -scores[x])
-
-
-def suspects_note(names: Sequence[str]) -> list[str]:
-    advice = (
-        f"These good images look defective: {listed(names)}. They raise the threshold, so if any "
-        "is, remove it and run the command again."
+def typical(images: Sequence[ImageFile]) -> Sequence[ImageFile]:
+    """Without strays. One image of another size, or in colour, must not decide what is admitted."""
+    side = statistics.median_low(min(image.width, image.height) for image in images)
+    channels = statistics.mode(image.channels for image in images)
+    tests: tuple[Callable[[ImageFile], bool], ...] = (
+        lambda image: is_near(min(image.width, image.height), (side, side), SIZE_RATIO),
+        lambda image: image.channels == channels,
     )
-    return [advice] if names else []
+    for agrees in tests:
+        if len(majority := list(filter(agrees, images))) >= _MAJORITY * len(images):
+            images = majority
+    return images
+
+
+def admitted(
+    images: Sequence[ImageFile],
+    sources: Sources,
+    admission: Admission,
+    preprocessing: Preprocessing,
+    patch_size: int,
+) -> Screened:
+    """Leaves out what the model would refuse to judge."""
+    kept, blanks, reasons = [], [], []
+    for image in images:
+        name = sources.name(image.path)
+        if is_blank(*preprocessing.levels(image).exposure, admission.exposure):
+            blanks.append(name)
+            continue
+        try:
+            admission.require(name, image, preprocessing)
+            preprocessing.require_size_fits(name, image.width, image.height, patch_size=patch_size)
+        except FlawbenchError as error:
+            reasons.append(str(error))
+        else:
+            kept.append(image)
+    notes = [f"Left out as blank frames: {listed(blanks)}."] if blanks else []
+    if not kept:
+        raise with_notes("no good image can be used", notes + _left_out(reasons))
+    return Screened(kept, notes + _left_out(reasons))

@@ -51,6 +51,8 @@ def fits(monkeypatch):
             score=score,
             usage=None,
             weights=None,
+            forget=None,
+            pads_to=None,
             clusters=method.clusters and clusters,
             fixed_thresholds=method.fixed_thresholds and Thresholds(65.0, 60.0),
         )

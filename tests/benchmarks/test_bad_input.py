@@ -90,7 +90,7 @@ def test_a_mask_of_the_wrong_size(refused, write_image):
 @pytest.mark.parametrize("folder", ["train/good", "test/good"])
 def test_an_image_smaller_than_a_patch(refused, write_image, folder):
     write_image(GRID / folder / "small.png", np.ones((127, 300), np.uint8))
-    refused([], "small.png is 300x127, smaller than a 128x128 patch")
+    refused([], "small.png is 300 wide and 127 high, smaller than a 128x128 patch")
 
 
 @pytest.mark.parametrize("folder", ["train/good", "test/good", "test/cut"])
@@ -109,7 +109,7 @@ def test_a_users_own_file_is_never_replaced(refused, ending):
 
 def test_a_test_image_at_another_resolution(refused, write_image):
     write_image(GRID / "test/good/large.png", np.ones((256, 256), np.uint8))
-    refused([], "large.png is 256x256, far from the size of the training images")
+    refused([], "large.png is 256 wide and 256 high, far from the size of the training images")
 
 
 def test_a_test_image_with_another_white_level(refused, write_image):

@@ -108,7 +108,7 @@ def test_only_runs_whose_inputs_changed_are_made_again(
     for level, file in enumerate(
         ["test/good/000.png", "train/good/000.png", "ground_truth/cut/000_mask.png"]
     ):
-        write_image(grid / file, np.full((128, 128), level, np.uint8))
+        write_image(grid / file, level * np.eye(128, dtype=np.uint8))
         assert new_fits("--methods", "sae") == 1
     monkeypatch.setitem(library_versions(), "jax", "next")
     assert new_fits("--methods", "sae") == 1

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 from anomaly.bank import NO_PART
@@ -24,9 +25,16 @@ def fit(config, images, key, loop):
     return {"means": means, "parts": jnp.array(images.parts)}
 
 
+def forget(state, parts):
+    return state | {
+        "parts": jnp.where(np.isin(state["parts"], list(parts)), NO_PART, state["parts"])
+    }
+
+
 @jax.jit
 def _score(state, image, without):
-    levels = image.mean(axis=-1) - state["means"].mean(where=state["parts"] != without)
+    is_used = (state["parts"] != without) & (state["parts"] != NO_PART)
+    levels = image.mean(axis=-1) - state["means"].mean(where=is_used)
     return Scores.of_patches(levels, levels)
 
 
@@ -38,7 +46,9 @@ def score(config, state, image, without=NO_PART):
 def brightness(monkeypatch):
     """The default method scores an image by how far its brightest pixel is above the usual."""
     budgets = dict.fromkeys(BUDGETS, Config())
-    method = Method("Brightness", budgets, fit, score, capacity=lambda config, shape: 30)
+    method = Method(
+        "Brightness", budgets, fit, score, capacity=lambda config, shape: 30, forget=forget
+    )
     monkeypatch.setitem(METHODS, "memory", method)
 
 

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import inspection
-from inspection.own_parts import promise, screening
+from inspection import default_fit
+from inspection.own_parts import screening
 from inspection.registry import METHODS
 
 
@@ -70,18 +71,22 @@ def test_a_large_folder_is_sampled_and_fit_says_so(surface, monkeypatch):
 
 
 def test_calibrate_scores_no_more_images_than_help(model, surface, monkeypatch):
-    monkeypatch.setattr(promise, "MOST_SCORED", 12)
+    monkeypatch.setattr(default_fit, "MOST_SCORED", 12)
     fresh, loaded = [surface(number) for number in range(30, 60)], inspection.load(model)
     assert loaded.calibrate(fresh).false_alarm_rate == 1 / 13
     assert "sample of 19 of the 30" in loaded.calibrate(fresh, false_alarm_rate=0.05).summary
 
 
-def test_photographs_of_one_part_count_once_and_are_scored_without_each_other(write_image, surface):
+def test_photographs_of_one_part_count_once_and_are_scored_without_each_other(
+    write_image, surface, monkeypatch
+):
     for number in range(27):
         image = surface(number).clip(0, 130) + np.uint8(90 * (number < 3))
         write_image(Path(f"good/part {number // 3}/side {number % 3}/a.png"), image)
-    loose, grouped = (inspection.fit("good", group_by_folder=x) for x in (False, True))
-    assert (loose.false_alarm_rate, grouped.false_alarm_rate) == (1 / 28, 1 / 10)
+    monkeypatch.setitem(METHODS, "memory", dataclasses.replace(METHODS["memory"], forget=None))
+    loose = inspection.fit("good", false_alarm_rate=1 / 28)
+    grouped = inspection.fit("good", false_alarm_rate=1 / 10, group_by_folder=True)
+    assert [len(x.record.detector.held_out) for x in (loose, grouped)] == [27, 9]
     assert grouped.threshold - loose.threshold == pytest.approx(90 * 2 / 26 / 255, abs=0.003)
     with pytest.raises(inspection.FlawbenchError, match=r"too few good parts.*there are 3"):
         inspection.fit("good/part [0-2]", group_by_folder=True)
@@ -96,7 +101,7 @@ def test_many_shots_of_a_few_parts_are_too_few(surface):
 
 def test_one_stray_size_is_named_and_admits_no_others(surface):
     model = inspection.fit([*map(surface, range(12)), surface(12, shape=(200, 200))])
-    assert "same scale: good image 12" in model.summary
+    assert "Left out, 1 in all: good image 12 is 200 wide" in model.summary
     assert "far from the size" in model.predict(surface(13, shape=(200, 200)))[0].error
 
 

@@ -65,7 +65,6 @@ def test_a_files_bytes_are_one_image_in_any_container(good):
         assert "open it with 'rb'" in find(file).errors[Path("image 0")]
 
 
-@pytest.mark.skip(reason="needs a reader that decodes a Picture's bytes")
 def test_a_files_bytes_get_the_files_score(fitted, good):
     data = good[15].read_bytes()
     for given in (data, io.BytesIO(data)):

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from jax.errors import JaxRuntimeError
 
 import inspection
 from data_pipelines.images import read_pixels
@@ -78,7 +79,7 @@ def failing_once(function, error):
     ("module", "name", "error", "reason"),
     [
         (results, "pixels_of", MemoryError(), "out of memory"),
-        (results, "_judge", RuntimeError("RESOURCE_EXHAUSTED: 9 GB"), "out of memory"),
+        (results, "_judge", JaxRuntimeError("RESOURCE_EXHAUSTED: 9 GB"), "out of memory"),
         (results, "_judge", cv2.error("bad size"), "bad size"),
         (mask_files, "encode", MemoryError(), "out of memory"),
         (pictures, "shrink", MemoryError(), ""),
@@ -91,7 +92,11 @@ def test_an_unexpected_failure_stays_with_its_image(
     command = "evaluate --model m --output_dir out --good good/0[12].png --defective good/03.png"
     monkeypatch.setattr(charts, "roc", lambda *arguments: "")
     said = flawbench(command, status=int(bool(reason)))
-    assert [row["error"].rpartition(": ")[2] for row in table()] == [reason, "", ""]
+    assert [row["error"].rpartition(": ")[2].partition(" on the ")[0] for row in table()] == [
+        reason,
+        "",
+        "",
+    ]
     assert f"of {1 if reason else 2} good ones" in said
 
 

@@ -136,7 +136,7 @@ def test_what_cant_be_judged_is_an_error_and_stops_nothing(
     assert rows.pop("fine")["verdict"] == "defective"
     assert {(row["verdict"], row["score"]) for row in rows.values()} == {("error", "")}
     assert all("blank" in rows[x]["error"] for x in ("black", "grey", "white", "noisy black"))
-    assert "200x200, far from the size" in rows["large"]["error"]
+    assert "200 wide and 200 high, far from the size" in rows["large"]["error"]
     assert "can't be read" in rows["cut"]["error"]
 
 
