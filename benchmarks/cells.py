@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import published, thresholds, totals
 from benchmarks.cell import TOTAL, Cell, Entry
 from benchmarks.data_selection import how_to_get
-from benchmarks.declarations import Column, Panel, Row
+from benchmarks.declarations import FROM_GOOD_IMAGES, Column, Panel, Row
 from benchmarks.evidence import Evidence
 from benchmarks.measures import MEASURES
 from benchmarks.plan import Line, Plan
@@ -59,7 +59,7 @@ def _with_thresholds(cell: Cell, line: Line, trials: Sequence[Trial]) -> Cell:
     if not trials or not cell.protocol:
         return cell
     if (by_fold := thresholds.by_fold(line, trials, cell.protocol)) is None:
-        is_calibrated = cell.protocol == "calibrated"
+        is_calibrated = cell.protocol in FROM_GOOD_IMAGES
         rule, scores = ("calibration", scores_needed()) if is_calibrated else ("MVTec's rule", 1)
         needed = scores * images_for_a_score(METHODS[line.row.method])
         note = f"too few images: {rule} needs {needed} different good training images"
@@ -68,7 +68,7 @@ def _with_thresholds(cell: Cell, line: Line, trials: Sequence[Trial]) -> Cell:
     return dataclasses.replace(
         cell,
         thresholds=tuple(by_fold.ravel().tolist()),
-        false_alarm_rate=statistics.mean(rates) if cell.protocol == "calibrated" else None,
+        false_alarm_rate=statistics.mean(rates) if cell.protocol in FROM_GOOD_IMAGES else None,
     )
 
 
@@ -132,7 +132,7 @@ def _published(
     if metric == "ssim_weight":
         return published.ssim_weight(dataset, row.method) if panel.best_only else None
     # The paper has no calibrated figures; its own belong beside its own protocol.
-    if panel.protocol == "calibrated" or panel.subset != "all" or not panel.cites:
+    if panel.protocol in FROM_GOOD_IMAGES or panel.subset != "all" or not panel.cites:
         return None
     key = row.published_as if row.change else row.method
     return published.figure(plan.table.id, metric, dataset, key, kind)

@@ -8,7 +8,9 @@ from data_pipelines.catalogue import OFFICIAL_CATEGORIES
 
 # `fixed` stands in for `paper` where a method brings its own constant. The empty protocol is for
 # metrics that need no threshold.
-Protocol = Literal["paper", "fixed", "calibrated", "oracle", ""]
+Protocol = Literal["paper", "fixed", "calibrated", "default", "oracle", ""]
+# Under these, good images set the threshold, and a false-alarm rate is stated.
+FROM_GOOD_IMAGES = ("calibrated", "default")
 # For the caption of a panel under that protocol.
 CALIBRATED = (
     "Protocol `calibrated`: the threshold is set on a fifth of the good training images, which "

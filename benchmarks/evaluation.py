@@ -15,7 +15,7 @@ from benchmarks.jobs import Job
 from data_pipelines.category import Sample
 from data_pipelines.method import Scores, Thresholds
 from data_pipelines.patches import patch_origins
-from inspection import detector, pixel_metrics, regions
+from inspection import default_fit, detector, pixel_metrics, regions
 from inspection.checkpoints import Curve
 from inspection.devices import in_each_process
 from inspection.hardware import describe_device
@@ -134,12 +134,15 @@ def _outline(
 def evaluate(job: Job, cache_dir: Path) -> Run:
     train, test, has_masks = job.category.train, job.category.test, job.category.has_masks
     held_out_area_scores: list[float] = []
-    fitted = detector.fit(
-        job.prepared,
-        cache_dir=cache_dir,
-        label=job.label,
-        watch=lambda found: held_out_area_scores.extend(_area_score(job, found.anomaly_map)),
-    )
+    if job.by_default:
+        fitted = default_fit.fit(job.prepared, cache_dir=cache_dir, label=job.label).detector
+    else:
+        fitted = detector.fit(
+            job.prepared,
+            cache_dir=cache_dir,
+            label=job.label,
+            watch=lambda found: held_out_area_scores.extend(_area_score(job, found.anomaly_map)),
+        )
     thresholds = {} if job.constant is None else {"constant": job.constant}
     if held_out_area_scores:
         thresholds["area"] = Thresholds(*[max(held_out_area_scores)] * 2)

@@ -42,17 +42,22 @@ def _mistakes(evidence: Evidence, *, defective: bool) -> Estimate | None:
     return metrics.accuracy(is_wrong[:, images]) if len(images) else None
 
 
-def _alarms_by_fold(evidence: Evidence) -> np.ndarray:
-    """(seeds, folds): the share of each fold's good test images that is flagged."""
-    images = evidence.images(defective=False)
+def _flagged_by_fold(evidence: Evidence, *, defective: bool) -> np.ndarray:
+    """(seeds, folds): the share of each fold's good or defective test images that is flagged."""
+    images = evidence.images(defective=defective)
     flagged = evidence.flagged[:, images]
     folds = evidence.trials[0].fold_of_image[images]
     return np.stack([flagged[:, folds == fold].mean(axis=1) for fold in np.unique(folds)], axis=1)
 
 
-def _worst_fold(evidence: Evidence) -> Estimate:
-    shares = _alarms_by_fold(evidence)
-    return Estimate(tuple(shares.max(axis=1).tolist()), shares.shape[1], None, None)
+def _mean_of_folds(evidence: Evidence, *, defective: bool) -> Estimate:
+    return metrics.mean(_flagged_by_fold(evidence, defective=defective))
+
+
+def _worst_fold(evidence: Evidence, *, defective: bool) -> Estimate:
+    shares = _flagged_by_fold(evidence, defective=defective)
+    worst = shares.min(axis=1) if defective else shares.max(axis=1)
+    return Estimate(tuple(worst.tolist()), shares.shape[1], None, None)
 
 
 def _of_a_model(evidence: Evidence, *, amount: Callable[[Run], float]) -> Estimate:
@@ -149,8 +154,10 @@ MEASURES = {
     "tpr": _DEFECT_ACCURACY,
     "fpr": Measure(_with(_mistakes, defective=False), "rate"),
     "fnr": Measure(_with(_mistakes, defective=True), "rate"),
-    "mean_fpr": Measure(lambda evidence: metrics.mean(_alarms_by_fold(evidence)), "share"),
-    "highest_fpr": Measure(_worst_fold, "share"),
+    "mean_fpr": Measure(_with(_mean_of_folds, defective=False), "share"),
+    "highest_fpr": Measure(_with(_worst_fold, defective=False), "share"),
+    "mean_tpr": Measure(_with(_mean_of_folds, defective=True), "share"),
+    "lowest_tpr": Measure(_with(_worst_fold, defective=True), "share"),
     "promised_fpr": Measure(_with(_of_a_model, amount=lambda r: r.false_alarm_rate or 0), "share"),
     "fit_seconds": Measure(
         _with(_of_a_model, amount=lambda r: r.train_seconds + r.calibration_seconds), "size"

@@ -13,7 +13,7 @@ from benchmarks.jobs import Job
 from data_pipelines.category import Category, Sample
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.method import Config, Thresholds, with_settings
-from data_pipelines.random_draws import RANDOM_DRAWS, random_draws
+from data_pipelines.random_draws import SPLITS, random_draws
 from inspection.hardware import default_budget
 from inspection.registry import METHODS
 from inspection.settings import parse_settings, with_users_settings
@@ -112,8 +112,8 @@ def paper_threshold(dataset: str, method: str, config: Config) -> float | None:
 
 
 def _folds(category: Category, split: str) -> tuple[Category, ...]:
-    if split == RANDOM_DRAWS:
-        return random_draws(category)
+    if split in SPLITS:
+        return random_draws(category, split)
     if not (folds := category.folds(split)):
         raise FlawbenchError(
             f"{category.name} has no {split}, which this table needs; change --categories"
@@ -131,8 +131,12 @@ def _line(
     seeds: tuple[int, ...],
     *,
     lenient: bool,
+    by_default: bool,
 ) -> Line:
-    """If `lenient`, images that don't suit the method are a refusal, and no error."""
+    """If `lenient`, images that don't suit the method are a refusal, and no error.
+
+    `by_default` is as for a `Job`.
+    """
     method, seeds = METHODS[row.method], seeds or row.seeds.get(dataset, (0,))
     framework = "pytorch" * row.in_pytorch
     try:
@@ -159,7 +163,16 @@ def _line(
     labels = [f"{name}, fold {n + 1}" if len(folds) > 1 else name for n in range(len(folds))]
     try:
         jobs = tuple(
-            Job(f"{label}, seed {seed}", fold, method, config, seed, constant, row.optional)
+            Job(
+                f"{label}, seed {seed}",
+                fold,
+                method,
+                config,
+                seed,
+                constant,
+                row.optional,
+                by_default,
+            )
             for seed in seeds
             for label, fold in zip(labels, folds, strict=True)
         )
@@ -179,8 +192,19 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
     budget = request.budget or usual_budget
     # One method's limit must not stop a table of every set at hand.
     lenient = table.takes_any and not request.methods
+    by_default = any(panel.protocol == "default" for panel in table.panels)
     lines = tuple(
-        _line(dataset, row, split, data, budget, settings, request.seeds, lenient=lenient)
+        _line(
+            dataset,
+            row,
+            split,
+            data,
+            budget,
+            settings,
+            request.seeds,
+            lenient=lenient,
+            by_default=by_default,
+        )
         for dataset in data.names
         for split in dict.fromkeys(panel.split for panel in table.panels)
         for row in rows

@@ -27,6 +27,7 @@ def identity(job: Job) -> str:
         job.config,
         job.seed,
         job.constant,
+        job.by_default and (method.outlier_ratio, bool(method.forget)),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from anomaly.baselines.config import BaselineConfig
-from benchmarks.declarations import Protocol
+from benchmarks.declarations import FROM_GOOD_IMAGES, Protocol
 from benchmarks.plan import Line, paper_threshold
 from benchmarks.trials import Trial
 from classifiers.tsdnet.config import TsdnetConfig
@@ -30,7 +30,7 @@ def rule_of(line: Line, protocol: Protocol) -> str:
     """The key under which the line's runs hold the protocol's thresholds and regions, if any."""
     if protocol in ("paper", "fixed"):
         return "area" if _has_area_rule(line) else "constant"
-    return "calibrated" if protocol == "calibrated" else ""
+    return "calibrated" if protocol in FROM_GOOD_IMAGES else ""
 
 
 def most_accurate(scores: np.ndarray, defective: np.ndarray, *, whole: bool) -> float:

@@ -11,10 +11,13 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
+from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.declarations import FROM_GOOD_IMAGES
 from benchmarks.local_measures import LEAST_DEFECT_SHARE
 from data_pipelines.category import GOOD
+from inspection.registry import METHODS
 
 Row = Mapping[str, str]
 
@@ -25,6 +28,42 @@ def _numbers(rows: Sequence[Row], column: str) -> np.ndarray:
 
 def _rate(calibrating: Sequence[Row]) -> Fraction:
     return max(Fraction(1, 100), Fraction(1, len(calibrating) + 1))
+
+
+@functools.cache
+def _deviations(count: int, usual: int) -> float:
+    return float(stats.t.ppf(1 - 0.003 / count, usual - 1)) * math.sqrt(1 + 1 / usual)
+
+
+def _highest_usual(scores: np.ndarray, ratio: float) -> float:
+    """Of sorted scores: the threshold that is set without their outliers."""
+    count = len(scores)
+    for usual in range(count - math.ceil(count / 4), count):
+        mean, deviation = scores[:usual].mean(), scores[:usual].std(ddof=1)
+        is_far = scores[usual] > mean + _deviations(count, usual) * deviation
+        if is_far and (not ratio or scores[usual] > ratio * mean):
+            scores = scores[:usual]
+            break
+    return float(scores[-max(1, (len(scores) + 1) // 100)])
+
+
+def by_default(scores: Sequence[float], ratio: float) -> tuple[float, float]:
+    """The threshold and the stated rate of the protocol `default`."""
+    ordered = np.sort(scores)
+    threshold = _highest_usual(ordered, ratio)
+    by_others = sum(x > _highest_usual(np.delete(ordered, n), ratio) for n, x in enumerate(ordered))
+    return threshold, max(0.01, max(1 + sum(ordered > threshold), by_others) / (len(ordered) + 1))
+
+
+@functools.cache
+def _by_default(method: str, *scores: float) -> tuple[float, float]:
+    return by_default(scores, METHODS[method].outlier_ratio)
+
+
+def _stated_rate(calibrating: Sequence[Row], protocol: str) -> float:
+    if protocol == "default":
+        return _by_default(calibrating[0]["method"], *_numbers(calibrating, "score"))[1]
+    return float(_rate(calibrating))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,9 +99,11 @@ class Scored:
 
         @functools.cache
         def of(fold: str) -> float:
-            if self.protocol != "calibrated" and self.judged == "score":
+            if self.protocol not in FROM_GOOD_IMAGES and self.judged == "score":
                 return self.stated[fold]
             rows = self.calibrating[fold]
+            if self.protocol == "default":
+                return _by_default(rows[0]["method"], *_numbers(rows, "score"))[0]
             rank = math.ceil((len(rows) + 1) * (1 - _rate(rows)))
             return sorted(_numbers(rows, self.judged))[rank - 1 if self.judged == "score" else -1]
 
@@ -120,6 +161,10 @@ def _alarms(x: Scored) -> list[float]:
     return x.by_fold(lambda own: x.flagged[own & ~x.defective].mean())
 
 
+def _finds(x: Scored) -> list[float]:
+    return x.by_fold(lambda own: x.flagged[own & x.defective].mean())
+
+
 def _outcomes(prefix: str, counts: Callable[[Scored], list[int]]) -> dict[str, "Formula"]:
     """`counts` gives true positives, false positives and false negatives."""
     return {
@@ -149,8 +194,10 @@ FORMULAS: dict[str, Formula] = {
     "accuracy": lambda x: np.mean(x.flagged == x.defective),
     "mean_fpr": lambda x: float(np.mean(_alarms(x))),
     "highest_fpr": lambda x: max(_alarms(x)),
+    "mean_tpr": lambda x: float(np.mean(_finds(x))),
+    "lowest_tpr": lambda x: min(_finds(x)),
     "promised_fpr": lambda x: float(
-        np.mean([float(_rate(rows)) for rows in x.calibrating.values()])
+        np.mean([_stated_rate(rows, x.protocol) for rows in x.calibrating.values()])
     ),
     "threshold": lambda x: float(np.mean(x.by_fold(lambda own: x.thresholds[own][0]))),
     "image_auroc": lambda x: roc_auc_score(x.defective, x.column(x.judged)),

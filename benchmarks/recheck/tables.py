@@ -18,13 +18,13 @@ from benchmarks.recheck import pages
 from benchmarks.recheck.scores import FORMULAS, Row, Scored
 from benchmarks.scores_file import SCORES_SIGNATURE
 from benchmarks.tables import TABLES
-from data_pipelines.random_draws import RANDOM_DRAWS
+from data_pipelines.random_draws import SPLITS
 from data_pipelines.splits import PAPER_SPLIT
 from inspection.csv_text import read_rows
 
 # Scores have seven digits, which can tie two that differed.
 _TOLERANCE = 2e-5
-_HALVES, _SPLITS = ("even", "odd"), (PAPER_SPLIT, RANDOM_DRAWS)
+_HALVES, _SPLITS = ("even", "odd"), (PAPER_SPLIT, *SPLITS)
 # For a rate of images: whether it is of the defective ones.
 _OF_DEFECTIVE = dict.fromkeys(("good_accuracy", "tnr", "fpr"), False) | dict.fromkeys(
     ("defect_accuracy", "tpr", "fnr", "recall"), True

@@ -27,5 +27,6 @@ TABLES = (
     ablation.TSDNET_ABLATION,
     leaderboard.LEADERBOARD,
     leaderboard.FALSE_ALARMS,
+    leaderboard.STRAY_DEFECTS,
     *parity.TABLES,
 )

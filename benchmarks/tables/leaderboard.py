@@ -2,7 +2,7 @@
 
 from benchmarks import published
 from benchmarks.declarations import Column, Panel, Row, Table
-from data_pipelines.random_draws import DRAWS, FITTED, RANDOM_DRAWS, TESTED
+from data_pipelines.random_draws import DRAWS, RANDOM_DRAWS, SPLITS, STRAY_DRAWS, Draw
 from inspection.registry import DEFAULT_METHOD, METHODS
 
 _EVERYWHERE = ("memory", "patchcore", "repair")
@@ -69,18 +69,21 @@ LEADERBOARD = Table(
     plots_speed=True,
 )
 
+# As a changed row, `--methods` can't replace it with one that would train for every split.
+_DEFAULT_ROW = Row(DEFAULT_METHOD, change=lambda config: {})
+_SMALL = SPLITS[RANDOM_DRAWS]
+
 FALSE_ALARMS = Table(
     "false_alarms",
     "False alarms over random splits",
     ("grid", "bottle", "Class8"),
-    # As a changed row, `--methods` can't replace it with one that would train for every split.
-    (Row(DEFAULT_METHOD, change=lambda config: {}),),
+    (_DEFAULT_ROW,),
     (
         Panel(
             "Promised and measured",
-            f"Each of {DRAWS} splits fits and calibrates a new model on {FITTED} random good "
-            f"training images, and inspects {TESTED} others. The promise is about the mean over "
-            "such fits, and the interval is over the splits.",
+            f"Each of {DRAWS} splits fits and calibrates a new model on {_SMALL.fitted} random "
+            f"good training images, and inspects {_SMALL.tested} others. The promise is about the "
+            "mean over such fits, and the interval is over the splits.",
             "calibrated",
             (
                 Column("promised", "promised_fpr"),
@@ -91,5 +94,42 @@ FALSE_ALARMS = Table(
             layout=("category", "metric"),
         ),
     ),
+    budget="quick",
+)
+
+
+def _stray_panel(split: str, draw: Draw) -> Panel:
+    caption = (
+        f"Protocol `default`: each of {DRAWS} splits fits a new model as `flawbench fit` does, to "
+        f"{draw.fitted} random good training images. It inspects {draw.tested} others and "
+        f"{draw.defective} defective test images. Figures are means, and intervals are over the "
+        "splits."
+    )
+    if draw.strays:
+        caption = (
+            f"The same splits, with {draw.strays} of the defective images that a split does not "
+            "inspect among its good ones."
+        )
+    return Panel(
+        f"{draw.strays or 'None'} defective among {draw.fitted} good images",
+        caption,
+        "default",
+        (
+            Column("stated rate", "promised_fpr"),
+            Column("good flagged", "mean_fpr"),
+            Column("defects found", "mean_tpr"),
+            Column("found in the worst split", "lowest_tpr"),
+        ),
+        split=split,
+        layout=("category", "metric"),
+    )
+
+
+STRAY_DEFECTS = Table(
+    "stray_defects",
+    "The default threshold, with defective images among the good ones",
+    FALSE_ALARMS.categories,
+    (_DEFAULT_ROW,),
+    tuple(_stray_panel(split, draw) for split, draw in STRAY_DRAWS.items()),
     budget="quick",
 )

@@ -68,7 +68,7 @@ def test_the_package_lists_its_tables():
         *("grid_table10", "nanofiber_table11", "carpet_table12", "grid_table13"),
         *("mvtec_table14", "mvtec_table15", "gap_experiments", "dec_ablation"),
         *("dagm_table1", "dagm_table2", "dagm_table3", "dagm_table4", "micro_surface_table5"),
-        *("kolektor_table6", "tsdnet_ablation", "leaderboard", "false_alarms"),
+        *("kolektor_table6", "tsdnet_ablation", "leaderboard", "false_alarms", "stray_defects"),
         *("sae_dec_parity", "tsdnet_parity"),
     ]
 
