@@ -1,5 +1,6 @@
 import cv2
 import jax
+import jax.extend
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -8,10 +9,13 @@ from hypothesis import strategies as st
 
 from anomaly.memory import rotations
 from anomaly.memory.config import MemoryConfig
+from anomaly.memory.method import MEMORY
 from anomaly.memory.scoring import score
 from anomaly.memory.tiles import Axis, Tiling
 from anomaly.memory.training import capacity, fit
+from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.stages import TrainingImages
+from inspection.detector import Detector
 
 SHAPE = (170, 600)
 
@@ -75,6 +79,23 @@ def test_a_stored_image_without_its_own_part_scores_like_a_new_one(fitted, strip
     own, left_out = (float(score(*fitted, jnp.asarray(strip(1)), part).image) for part in (2, 1))
     assert own < 1e-5
     assert left_out == pytest.approx(float(score(*fitted, jnp.asarray(strip(9))).image), rel=0.3)
+
+
+def test_a_forgotten_part_leaves_nothing_in_the_bank(fitted, strip):
+    (config, state), image = fitted, jnp.asarray(strip(1))
+    smaller = MEMORY.forget(state, {1})
+    assert score(config, smaller, image).image == score(config, state, image, 1).image
+    assert not smaller["bank"]["vectors"][state["bank"]["parts"] == 1].any()
+
+
+def test_the_shells_padding_changes_no_score_and_spares_compiling(fitted, strip):
+    model = Detector(MEMORY, fitted[0], Preprocessing(1.0, 1, 255), fitted[1])
+    found = model.predict(strip(9, spot=(160, 590))).scores
+    expected = score(*fitted, jnp.asarray(strip(9, spot=(160, 590))))
+    jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, 1e-6, strict=True), found, expected)
+    compiled = len(jax.extend.backend.get_backend().live_executables())
+    assert model.predict(strip(9)[1:, 3:]).scores.anomaly_map.shape == (169, 597)
+    assert len(jax.extend.backend.get_backend().live_executables()) <= compiled
 
 
 def test_an_image_that_is_not_finite_has_no_score(fitted, strip):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.figures.drawing import STYLE
+from benchmarks.recheck import tables as recheck
 from data_pipelines import random_draws
 from data_pipelines.method import PublishedWeights
 from inspection.registry import DEFAULT_METHOD, METHODS
@@ -70,6 +71,23 @@ def test_false_alarms_come_from_fresh_fits_to_training_images_alone(
     assert max(shares) > 0
     expected = {"promised_fpr": 1 / 15, "mean_fpr": np.mean(shares), "highest_fpr": max(shares)}
     assert found == pytest.approx(expected)
+
+
+def test_stray_defects_lie_among_the_good_images_and_are_never_tested(
+    benchmarks, write_category, rows, fits, monkeypatch
+):
+    monkeypatch.setattr(random_draws, "DRAWS", 2)
+    write_category(Path("data/mvtec/grid"), train=34, defective=6)
+    assert benchmarks("stray_defects --data_dir data") == 0
+    for strays in (0, 1, 3):
+        scores = rows("results/stray_defects_scores.csv", fold=f"strays_{strays} 1")
+        files = [row["file"] for row in scores]
+        assert len(set(files)) == len(files) == 30 + strays + 4 + 3
+        cells = rows("results/stray_defects.csv", dataset="grid", subset=f"strays_{strays}")
+        found = {cell["metric"]: float(cell["value"]) for cell in cells}
+        assert found["promised_fpr"] == pytest.approx((strays + 1) / (31 + strays))
+        assert (found["mean_tpr"], found["mean_fpr"]) == (1, 0)
+    assert recheck.check(Path("results"), "stray_defects") == (12, 0, [])
 
 
 def test_every_method_has_a_colour_of_its_own():

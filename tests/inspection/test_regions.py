@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from data_pipelines.method import Scores, Segments, Thresholds
+from data_pipelines.ignored import IgnoredArea
+from data_pipelines.method import Scores, Segments, Thresholds, Windows
 from inspection.regions import hysteresis, outline
 
 
@@ -19,7 +21,7 @@ def test_hysteresis_equals_scipys_propagation(seed):
     np.testing.assert_array_equal(hysteresis(core, extent), expected)
 
 
-@given(st.integers(0, 1000), st.floats(0.5, 4.5), st.floats(-1, 5), st.sampled_from([1, 1.3, 2, 4]))
+@given(st.integers(0, 1000), st.floats(0.5, 4.5), st.floats(-1, 5), st.floats(0.3, 4))
 def test_an_image_has_a_region_exactly_when_it_is_defective(seed, threshold, pixel, scale):
     scores = scores_of(np.random.default_rng(seed).normal(size=(20, 30)))
     shape = (round(20 * scale), round(30 * scale))
@@ -53,3 +55,22 @@ def test_a_lone_high_place_is_no_defect_where_scores_are_means():
     scores = scores_of(anomaly_map)._replace(support=support)
     found = outline(scores, anomaly_map.shape, Thresholds(5, 1))
     assert np.flatnonzero(found.any(axis=0)).tolist() == [20, 150]
+
+
+def test_a_faint_defect_gets_the_top_of_its_peak():
+    bump = np.clip(1 - np.hypot(*np.indices((41, 41)) - 20) / 9.5, 0, None)
+    found = outline(scores_of(bump), bump.shape, Thresholds(image=0.999, pixel=2))
+    np.testing.assert_array_equal(found, bump >= 0.7)
+
+
+@pytest.mark.parametrize("kind", ["map", "segments", "windows"])
+@given(st.integers(0, 1000))
+def test_a_defective_image_has_a_region_outside_the_ignored_area(kind, seed):
+    generator = np.random.default_rng(seed)
+    levels = generator.normal(size=(20, 30)).astype(np.float32)
+    scores = scores_of(levels, Segments(levels, levels, None) if kind == "segments" else None)
+    scores = scores._replace(windows=Windows(None, levels) if kind == "windows" else None)
+    ignored = generator.random((22, 33)) < 0.8
+    found = outline(scores, (22, 33), Thresholds(levels.max() - 1e-3, 0), IgnoredArea.of(ignored))
+    assert found.any()
+    assert not found[ignored].any()
