@@ -11,11 +11,11 @@ import numpy as np
 from data_pipelines.appearance import Exposure, camera_white, levels_of
 from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.images import ImageFile
-from data_pipelines.preprocessing import Preprocessing
+from data_pipelines.preprocessing import SIZE_RATIO, Preprocessing, is_near
 
-# How far a size may lie outside the training images'. An image of another resolution is seen at
-# another magnification, so the larger ratio is only for what is evidently a crop.
-SIZE_RATIO, _CROP_RATIO = 1.1, 1.5
+# An image of another resolution would be seen at another magnification. So only what is evidently
+# a crop may lie this far outside the training images' sizes.
+_CROP_RATIO = 1.5
 _SAME_LENGTH = 1.02
 # Of the usual brightness or contrast. A lens cap or a failed flash falls far below it.
 _BLANK_SHARE = 0.1
@@ -25,10 +25,6 @@ _DEPTH_SHARE = 0.4
 _VISIBLE_COLOUR = 0.04
 # An exported model applies the same rules, to JAX arrays.
 Level = float | jax.Array
-
-
-def is_near(value: float, span: tuple[float, float], ratio: float) -> bool:
-    return span[0] / ratio <= value <= span[1] * ratio
 
 
 def is_blank(brightness: Level, contrast: Level, usual: Exposure) -> Any:

@@ -1,5 +1,6 @@
 """From a file's pixels to what a method sees: one scale, one channel count, values in [0, 1]."""
 
+import collections
 import dataclasses
 import math
 import statistics
@@ -16,6 +17,12 @@ from data_pipelines.images import ImageFile
 
 # One image in so many may be brighter than white, and is then clipped or refused.
 _ODD_ONE_IN = 8
+# How far a size may lie from the training images' and still come from the same camera.
+SIZE_RATIO = 1.1
+
+
+def is_near(value: float, span: tuple[float, float], ratio: float) -> bool:
+    return span[0] / ratio <= value <= span[1] * ratio
 
 
 def usual_peak(images: Sequence[ImageFile]) -> int:
@@ -42,6 +49,7 @@ class Preprocessing:
         white_16_bit: The value of white in 16-bit files, which often hold 10 or 12 bits.
         height: If not 0, every image is stretched to this many rows.
         ignored: It is painted over with `paint`, so that nothing in it reaches the method.
+        frame: The (width, height) of most training images, if they have the same.
     """
 
     scale: float
@@ -50,6 +58,7 @@ class Preprocessing:
     height: int = 0
     ignored: IgnoredArea | None = None
     paint: float = 0.0
+    frame: tuple[int, int] | None = None
 
     @classmethod
     def for_training(
@@ -64,11 +73,14 @@ class Preprocessing:
     ) -> Self:
         """Shrinks the usual shorter side towards `working_size`, and never enlarges."""
         side = statistics.median_low(min(image.height, image.width) for image in images)
+        sizes = collections.Counter((image.width, image.height) for image in images)
+        usual, count = sizes.most_common(1)[0]
         plain = cls(
             scale=min(1.0, max(working_size / side, 1 / largest_reduction)),
             channels=max(image.channels for image in images),
             white_16_bit=white_16_bit or _white_16_bit(images),
             height=height,
+            frame=usual if 2 * count > len(images) else None,
         )
         if not ignored:
             return plain
@@ -88,6 +100,12 @@ class Preprocessing:
         return self.of_white(image.appearance.levels)
 
     def size(self, width: int, height: int) -> tuple[int, int]:
+        """The working size. The frame at a slightly different resolution gets the frame's."""
+        if self.frame:
+            across, down = self.frame
+            has_its_shape = abs(width * down - height * across) <= (across + down) / 2
+            if has_its_shape and is_near(min(width, height), (min(self.frame),) * 2, SIZE_RATIO):
+                width, height = self.frame
         return round(width * self.scale), self.height or round(height * self.scale)
 
     def require_size_fits(self, name: object, *size: int, patch_size: int) -> None:
@@ -107,6 +125,8 @@ class Preprocessing:
     def resize(self, planes: np.ndarray) -> np.ndarray:
         """Averages floats over areas, so that no mark is lost, however small."""
         width, height = self.size(planes.shape[1], planes.shape[0])
+        if width > planes.shape[1]:
+            return cv2.resize(planes, (width, height), interpolation=cv2.INTER_LINEAR)
         if self.height:
             # Where one axis grows, OpenCV interpolates along both, and skips pixels.
             planes = cv2.resize(planes, (width, len(planes)), interpolation=cv2.INTER_AREA)

@@ -56,9 +56,9 @@ def _rate(count: int, rate: float | None) -> Fraction:
     return max(_LOWEST_DEFAULT_RATE, Fraction(1, count + 1)) if rate is None else _exact(rate)
 
 
-def conformal_threshold(scores: np.ndarray, rate: float | None = None) -> float:
-    rank = math.ceil((len(scores) + 1) * (1 - _rate(len(scores), rate)))
-    return float(np.sort(scores)[max(1, rank) - 1])
+def threshold_rank(count: int, rate: float | None = None) -> int:
+    """Which of so many scores is the threshold, counted from the highest, which is 1."""
+    return min(count, math.floor((count + 1) * _rate(count, rate)))
 
 
 def calibrate(good: Sequence[GoodScore], rate: float | None = None) -> Calibration | None:
@@ -69,7 +69,7 @@ def calibrate(good: Sequence[GoodScore], rate: float | None = None) -> Calibrati
     """
     if len(good) < scores_needed(rate):
         return None
-    threshold = conformal_threshold(np.array([x.score for x in good]), rate)
+    threshold = sorted(x.score for x in good)[-threshold_rank(len(good), rate)]
     pixel = float(np.median([x.high_level for x in good]))
     return Calibration(Thresholds(threshold, pixel), float(_rate(len(good), rate)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from inspection import calibration
-from inspection.calibration import Calibration, GoodScore, conformal_threshold
+from inspection.calibration import Calibration, GoodScore, threshold_rank
 
 # The chance of an outlier among normally distributed scores. Real ones have a longer tail.
 _SIGNIFICANCE = 0.003
@@ -52,7 +52,8 @@ def suspects(
 
 
 def _threshold(scores: np.ndarray, least_ratio: float) -> float:
-    return conformal_threshold(scores[scores <= fence(scores, least_ratio)])
+    usual = np.sort(scores[scores <= fence(scores, least_ratio)])
+    return float(usual[-threshold_rank(len(scores))])
 
 
 def calibrate(

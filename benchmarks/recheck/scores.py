@@ -44,7 +44,7 @@ def _highest_usual(scores: np.ndarray, ratio: float) -> float:
         if is_far and (not ratio or scores[usual] > ratio * mean):
             scores = scores[:usual]
             break
-    return float(scores[-max(1, (len(scores) + 1) // 100)])
+    return float(scores[-max(1, (count + 1) // 100)])
 
 
 def by_default(scores: Sequence[float], ratio: float) -> tuple[float, float]:

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from data_pipelines import atomic
-from data_pipelines.admission import is_blank, is_near
+from data_pipelines.admission import is_blank
 from data_pipelines.errors import FlawbenchError, describe_size
-from data_pipelines.preprocessing import Preprocessing
-from data_pipelines.resampling import area_taps, resample
+from data_pipelines.preprocessing import Preprocessing, is_near
+from data_pipelines.resampling import area_taps, linear_taps, resample
 from inspection.calibration import Verdict, decide
 from inspection.output.safety import not_ours
 from inspection.own_parts.record import Record
@@ -34,7 +34,8 @@ def preprocess(seeing: Preprocessing, pixels: jax.Array) -> jax.Array:
     image = pixels.astype(jnp.float32) / white
     if seeing.ignored:
         image = jnp.where(seeing.ignored.mask(pixels.shape)[..., None], seeing.paint, image)
-    across, down = map(area_taps, (width, height), seeing.size(width, height))
+    size = seeing.size(width, height)
+    across, down = map(linear_taps if size[0] > width else area_taps, (width, height), size)
     return resample(image, down, across).clip(0, 1)
 
 

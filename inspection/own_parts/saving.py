@@ -139,13 +139,14 @@ def _record(fields: dict[str, Any], folder: Path) -> Record:
     if (arrays := array_store.read(folder / fields["arrays"])) is None:
         raise ValueError(f"{fields['arrays']} is incomplete or has changed")
     ignored = IgnoredArea.of(arrays["ignored"]) if "ignored" in arrays else None
+    seeing, frame = fields["preprocessing"], fields["preprocessing"].get("frame")
     thresholds = Thresholds(float(fields["threshold"]), float(fields["pixel_threshold"]))
     if not np.isfinite(thresholds).all():
         raise ValueError("its threshold is not a number")
     detector = Detector(
         method,
         dataclasses.replace(method.budgets["standard"], **fields["settings"]),
-        Preprocessing(**fields["preprocessing"], ignored=ignored),
+        Preprocessing(**seeing | {"frame": frame and tuple(frame)}, ignored=ignored),
         method.restore(jax.device_put(arrays["state"])),
         {Path(name): GoodScore(*good) for name, good in fields["good_scores"].items()},
         Calibration(thresholds, float(fields["false_alarm_rate"])),

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipelines.admission import SIZE_RATIO, Admission, is_blank, is_near
+from data_pipelines.admission import Admission, is_blank
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.ignored import IgnoredArea
 from data_pipelines.images import ImageFile, survey_each
-from data_pipelines.preprocessing import Preprocessing
+from data_pipelines.preprocessing import SIZE_RATIO, Preprocessing, is_near
 from data_pipelines.sources import Sources, path_of, skipped_note
 from inspection.progress import Item
 

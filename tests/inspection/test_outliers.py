@@ -34,9 +34,9 @@ def test_strays_leave_the_threshold_alone_and_count_in_the_rate(strays):
     assert calibrated([*clean, *[3.5] * strays]) == (2, (strays + 1) / (31 + strays))
 
 
-def test_a_large_folder_passes_over_one_in_a_hundred_of_its_usual_scores():
+def test_a_large_folder_passes_over_one_in_a_hundred_besides_its_outliers():
     assert calibrated(range(299)) == (296, 0.01)
-    assert calibrated([*range(299), 9000]) == (296, 4 / 301)
+    assert calibrated([*range(298), 9000]) == (295, 4 / 300)
 
 
 @given(SEEDS, st.floats(0.04, 0.5))

@@ -107,7 +107,12 @@ def test_damaged_arrays_get_a_message_and_can_be_overwritten(model, flawbench):
 
 @pytest.mark.parametrize(
     "seeing",
-    [Preprocessing(0.37, 3, 4095), Preprocessing(1.0, 3, 4095), Preprocessing(0.5, 3, 4095, 77)],
+    [
+        Preprocessing(0.37, 3, 4095),
+        Preprocessing(1.0, 3, 4095),
+        Preprocessing(0.5, 3, 4095, 77),
+        Preprocessing(1.0, 3, 4095, frame=(66, 54)),
+    ],
 )
 def test_the_exported_preprocessing_is_that_of_the_host(seeing):
     pixels = np.random.default_rng(0).integers(0, 4096, (50, 61, 3), np.uint16)

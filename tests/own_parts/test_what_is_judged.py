@@ -65,6 +65,16 @@ def test_another_resolution_is_an_error_and_a_crop_is_judged(model, surface, sha
     assert (result.verdict != "error") == is_judged
 
 
+@pytest.mark.parametrize("side", [59, 70])
+def test_a_slightly_different_resolution_is_seen_as_the_training_images_are(model, surface, side):
+    loaded, image = inspection.load(model), cv2.resize(surface(30, spot=(9, 9)), (side, side))
+    (result,) = loaded.predict(image)
+    assert (result.anomaly_map.shape, result.mask.shape) == ((48, 48), (side, side))
+    loaded.export((side, side), "f")
+    exported = jax.export.deserialize(bytearray(Path("f").read_bytes())).call(image[..., None])
+    np.testing.assert_allclose(exported["anomaly_map"], result.anomaly_map, atol=1e-5)
+
+
 @pytest.mark.parametrize("stretches", [False, True])
 def test_any_size_within_the_training_images_range_is_judged(surface, monkeypatch, stretches):
     method = dataclasses.replace(METHODS["memory"], stretches=stretches)
@@ -83,6 +93,7 @@ def test_a_model_without_the_later_fields_opens(good, surface):
     fields = json.loads(Path("m/model.json").read_text())
     for name in ("proportions", "needs_colour"):
         del fields["admission"][name]
+    del fields["preprocessing"]["frame"]
     Path("m/model.json").write_text(json.dumps(fields))
     results = inspection.load("m").predict([surface(30), surface(30, shape=(64, 200))])
     assert ["proportions" in result.error for result in results] == [False, True]
