@@ -92,11 +92,7 @@ def add(bank: Bank, vectors: jax.Array, usable: jax.Array, part: int, *, count: 
 
 
 def forget(state: dict[str, Any], parts: Collection[int]) -> dict[str, Any]:
-    """A method's state, without those parts' vectors in its "bank". Their places stay empty."""
-    bank = Bank(**state["bank"])
-    is_gone = np.isin(bank.parts, list(parts))
-    emptied = bank._replace(
-        vectors=jnp.where(is_gone[:, None], 0, bank.vectors),
-        parts=jnp.where(is_gone, NO_PART, bank.parts),
-    )
-    return state | {"bank": emptied._asdict()}
+    """A method's state, with those parts' places in its "bank" marked as empty."""
+    owners = state["bank"]["parts"]
+    owners = jnp.where(np.isin(owners, list(parts)), NO_PART, owners)
+    return state | {"bank": state["bank"] | {"parts": owners}}

@@ -11,7 +11,7 @@ import numpy as np
 from data_pipelines.appearance import Exposure, camera_white, levels_of
 from data_pipelines.errors import FlawbenchError, describe_size
 from data_pipelines.images import ImageFile
-from data_pipelines.preprocessing import SIZE_RATIO, Preprocessing, is_near
+from data_pipelines.preprocessing import SIZE_RATIO, Preprocessing, has_proportions, is_near
 
 # An image of another resolution would be seen at another magnification. So only what is evidently
 # a crop may lie this far outside the training images' sizes.
@@ -43,6 +43,7 @@ class Admission:
         proportions: The least and the greatest width / height.
         keeps_shape: Whether an image is laid over a fixed frame, so that its length matters too.
         needs_colour: Whether every training image showed colour.
+        resolutions: If most had one size, the shorter sides of all those with its proportions.
     """
 
     size: tuple[int, int]
@@ -52,6 +53,7 @@ class Admission:
     proportions: tuple[float, float]
     keeps_shape: bool = False
     needs_colour: bool = False
+    resolutions: tuple[int, ...] = ()
 
     @classmethod
     def for_training(
@@ -60,33 +62,39 @@ class Admission:
         sides = [min(image.height, image.width) for image in images]
         proportions = [image.width / image.height for image in images]
         exposures, colours, peaks = zip(*map(preprocessing.levels, images), strict=True)
+        sizes, frame = [(image.width, image.height) for image in images], preprocessing.frame
+        resolutions = {min(size) for size in sizes if frame and has_proportions(size, frame)}
         return cls(
-            statistics.mode((image.width, image.height) for image in images),
+            statistics.mode(sizes),
             (min(sides), max(sides)),
             "uint16" if statistics.median_high(peaks) else "uint8",
             Exposure(*map(statistics.median, zip(*exposures, strict=True))),
             (min(proportions), max(proportions)),
             keeps_shape=stretches or preprocessing.ignored is not None,
             needs_colour=min(colours) > _VISIBLE_COLOUR,
+            resolutions=tuple(sorted(resolutions)),
         )
 
-    def _describe_sizes(self) -> str:
-        least, greatest = self.shorter_sides
-        sides = f"from {least} to {greatest}" if least < greatest else least
-        return f"their shorter side is {sides} pixels, as in {describe_size(*self.size)}"
+    def _known_sides(self, width: int, height: int) -> tuple[list[tuple[int, int]], float]:
+        """The spans in which this image's shorter side may lie, and how far outside them."""
+        if self.resolutions and has_proportions((width, height), self.size):
+            return [(side, side) for side in self.resolutions], SIZE_RATIO
+        if is_near(max(width, height), (max(self.size),) * 2, _SAME_LENGTH):
+            return [self.shorter_sides], _CROP_RATIO
+        # Where sizes vary, they show the parts' sizes and say little about the camera.
+        spread = 1 if self.resolutions else self.shorter_sides[1] / self.shorter_sides[0]
+        return [self.shorter_sides], min(max(spread, SIZE_RATIO), _CROP_RATIO)
 
     def require_size(self, name: object, width: int, height: int) -> None:
         """Refuses an image that would be seen at another magnification."""
-        least, greatest = self.shorter_sides
-        # Where sizes vary, they show the parts' sizes and say little about the camera.
-        ratio = min(max(greatest / least, SIZE_RATIO), _CROP_RATIO)
-        if is_near(max(width, height), (max(self.size),) * 2, _SAME_LENGTH):
-            ratio = _CROP_RATIO
+        spans, ratio = self._known_sides(width, height)
         refusal = f"{name} is {describe_size(width, height)}, far from the"
-        if not is_near(min(width, height), self.shorter_sides, ratio):
+        if not any(is_near(min(width, height), span, ratio) for span in spans):
+            sides = " or ".join(f"from {a} to {b}" if a < b else str(a) for a, b in spans)
             raise FlawbenchError(
-                f"{refusal} size of the training images: {self._describe_sizes()}. Resize an "
-                "image of another resolution, or fit to images of this size too"
+                f"{refusal} size of the training images: their shorter side is {sides} pixels, as "
+                f"in {describe_size(*self.size)}. Resize an image of another resolution, or fit to "
+                "images of this size too"
             )
         if self.keeps_shape and not is_near(width / height, self.proportions, _CROP_RATIO):
             span = " to ".join(dict.fromkeys(f"{x:.3g}" for x in self.proportions))

@@ -11,7 +11,7 @@ from data_pipelines.turned_copies import polar_spectrum
 _CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 WHITE_16_BIT = _CAMERA_WHITE_LEVELS[-1]
 # So many of the brightest values may be hot pixels: a count, or a share of a large image.
-_HOT_VALUES, _HOT_SHARE = 16, 1e-4
+_HOT_VALUES, _HOT_SHARE = 32, 1e-3
 # Some cameras mark faulty pixels, even whole columns, with the file's highest value.
 _MARKED_SHARE = 0.01
 # Colour is averaged over squares of this side, in which a sensor's noise cancels.

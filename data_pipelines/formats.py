@@ -44,6 +44,7 @@ _NOT_READ = {
 # These have no sure signature.
 _BY_SUFFIX = {
     **{f".{name.lower()}": name for name in ("TGA", "PCX", "ICO", "SVG", "EPS", "SGI")},
+    ".dib": "a bitmap without its file header",
     **dict.fromkeys((".heic", ".heif"), "HEIC"),
     **dict.fromkeys((".raw", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".orf", ".raf", ".rw2"), RAW),
 }

@@ -62,6 +62,8 @@ def content_of(item: Any, *, copy: bool) -> np.ndarray | bytes:
     if hasattr(item, "read"):
         # A buffer that has just been written to stands at its end.
         item = item.getvalue() if isinstance(item, io.BytesIO) else item.read()
-    if isinstance(item, _ENCODED) and memoryview(item).ndim == 1:
+    # OpenCV's `imencode` gives a file's bytes as an array.
+    is_buffer = isinstance(item, np.ndarray) and item.dtype == np.uint8
+    if (is_buffer or isinstance(item, _ENCODED)) and memoryview(item).ndim == 1:
         return bytes(item)
     return np.asarray(item).copy() if copy else np.asarray(item)

@@ -131,7 +131,7 @@ class Method:
     Its `score` takes a part's number too, and then uses nothing of that part.
     """
     forget: Callable[[Any, Collection[int]], Any] | None = None
-    """For such a method: (state, parts' numbers) to a state that holds nothing of those parts."""
+    """For such a method: (state, parts' numbers) to a state that scores without those parts."""
     outlier_ratio: float = 0.0
     """If not 0: a good image looks defective only above this many times the usual score."""
     pads_to: Callable[[Any], int] | None = None

@@ -17,12 +17,19 @@ from data_pipelines.images import ImageFile
 
 # One image in so many may be brighter than white, and is then clipped or refused.
 _ODD_ONE_IN = 8
+# Twice as many may be over this many times brighter, as images of another bit depth are.
+_OTHER_DEPTH = 4
 # How far a size may lie from the training images' and still come from the same camera.
 SIZE_RATIO = 1.1
 
 
 def is_near(value: float, span: tuple[float, float], ratio: float) -> bool:
     return span[0] / ratio <= value <= span[1] * ratio
+
+
+def has_proportions(size: tuple[int, int], frame: tuple[int, int]) -> bool:
+    """Whether the frame, resized and rounded to whole pixels, could have this size."""
+    return abs(size[0] * frame[1] - size[1] * frame[0]) <= sum(frame) / 2
 
 
 def usual_peak(images: Sequence[ImageFile]) -> int:
@@ -32,7 +39,9 @@ def usual_peak(images: Sequence[ImageFile]) -> int:
 
 def _usual_peaks(images: Sequence[ImageFile]) -> list[int]:
     peaks = sorted(filter(None, (image.appearance.levels.peak_16_bit for image in images)))
-    return peaks[: len(peaks) - len(peaks) // _ODD_ONE_IN]
+    most = max(peaks[: len(peaks) - 2 * len(peaks) // _ODD_ONE_IN], default=0)
+    usual = peaks[: len(peaks) - len(peaks) // _ODD_ONE_IN]
+    return [peak for peak in usual if peak <= _OTHER_DEPTH * camera_white(most)]
 
 
 def _white_16_bit(images: Sequence[ImageFile]) -> int:
@@ -101,11 +110,12 @@ class Preprocessing:
 
     def size(self, width: int, height: int) -> tuple[int, int]:
         """The working size. The frame at a slightly different resolution gets the frame's."""
-        if self.frame:
-            across, down = self.frame
-            has_its_shape = abs(width * down - height * across) <= (across + down) / 2
-            if has_its_shape and is_near(min(width, height), (min(self.frame),) * 2, SIZE_RATIO):
-                width, height = self.frame
+        if (
+            self.frame
+            and has_proportions((width, height), self.frame)
+            and is_near(min(width, height), (min(self.frame),) * 2, SIZE_RATIO)
+        ):
+            width, height = self.frame
         return round(width * self.scale), self.height or round(height * self.scale)
 
     def require_size_fits(self, name: object, *size: int, patch_size: int) -> None:

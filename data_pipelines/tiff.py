@@ -47,6 +47,8 @@ _VITAL_TAGS |= {*range(322, 326), 330, 529, 530, 532}
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _LARGEST_SPARE_TILE = 2048**2
 _LEAST_THUMBNAIL_CORRELATION = 0.9
+# Of the picture's range. Another photograph of the same part correlates too, apart from its defect.
+_LARGEST_THUMBNAIL_GAP = 0.08
 
 # tifffile logs what our error says better. A program's own use of it is still logged.
 _is_reading = contextvars.ContextVar("is_reading", default=False)
@@ -221,7 +223,12 @@ def _decode(page: TiffPage, data: bytes, name: Path) -> Decoded:
 def _is_thumbnail(small: np.ndarray, picture: np.ndarray) -> bool:
     small, picture = (x.mean(axis=-1, dtype=np.float32) for x in (small, picture))
     shrunk = cv2.resize(picture, small.shape[::-1], interpolation=cv2.INTER_AREA)
-    return bool(np.corrcoef(small.ravel(), shrunk.ravel())[0, 1] > _LEAST_THUMBNAIL_CORRELATION)
+    if not np.corrcoef(small.ravel(), shrunk.ravel())[0, 1] > _LEAST_THUMBNAIL_CORRELATION:
+        return False
+    # A thumbnail may have another bit depth, and another resampling.
+    small, shrunk = ((x - x.mean()) / x.std() for x in (small, shrunk))
+    gaps = np.abs(cv2.GaussianBlur(small - shrunk, (0, 0), 1.5))
+    return bool(gaps.max() < _LARGEST_THUMBNAIL_GAP * np.ptp(shrunk))
 
 
 def _only_picture(pages: list[TiffPage], data: bytes, name: Path) -> Decoded:

@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from data_pipelines.images import ImageFile
 from inspection import detector, outliers
@@ -38,50 +38,84 @@ class Fitted(NamedTuple):
     learned: list[ImageFile]
 
 
+@dataclasses.dataclass(frozen=True)
 class _Screening:
-    """Scores good images, and drops the parts that look defective from a method's store."""
+    """A detector that stores nothing of the `dropped` images' parts, and its scores so far."""
 
-    def __init__(self, prepared: Prepared, trained: Detector, label: str) -> None:
-        self.detector, self.learned = trained, list(prepared.training.good)
-        self.scores: dict[Path, GoodScore] = {}
-        self._parts, self._label = prepared.division.parts, label
+    prepared: Prepared
+    detector: Detector
+    cache_dir: Path
+    label: str
+    dropped: frozenset[ImageFile] = frozenset()
+    scores: dict[Path, GoodScore] = dataclasses.field(default_factory=dict)
 
-    def _without(self, images: Collection[ImageFile]) -> tuple[Detector, list[ImageFile]] | None:
-        """The detector and its stored images without those images' parts, if that changes it."""
-        if not (forget := self.detector.method.forget):
-            return None
-        parts = {self._parts[image] for image in images}
-        kept = [image for image in self.learned if self._parts[image] not in parts]
-        if len(kept) == len(self.learned) or len({self._parts[x] for x in kept}) < _FEWEST_PARTS:
-            return None
-        return self.detector.with_state(forget(self.detector.state, parts)), kept
+    def _parts(self, images: Iterable[ImageFile]) -> set[int]:
+        return {self.prepared.division.parts[image] for image in images}
 
-    def _score(self, scorer: Detector, images: Sequence[ImageFile]) -> dict[Path, GoodScore]:
-        return scorer.score_good(images, f"{self._label}: checking", parts=self._parts)
+    def _kept(self, images: Iterable[ImageFile]) -> list[ImageFile]:
+        gone, parts = self._parts(images), self.prepared.division.parts
+        return [image for image in self.prepared.training.good if parts[image] not in gone]
 
-    def _unmasked(self, images: Sequence[ImageFile]) -> dict[Path, GoodScore]:
+    def _can_drop(self, images: Iterable[ImageFile]) -> bool:
+        kept = self._kept(images)
+        is_smaller = len(kept) < len(self.prepared.training.good)
+        return is_smaller and len(self._parts(kept)) >= _FEWEST_PARTS
+
+    def _scored(self, images: Sequence[ImageFile], by: Detector | None = None) -> Self:
+        """With the scores that are missing, or with new ones `by` another detector."""
+        if not (images := [x for x in images if by or x.path not in self.scores]):
+            return self
+        label, parts = f"{self.label}: checking", self.prepared.division.parts
+        scores = (by or self.detector).score_good(images, label, parts=parts)
+        return dataclasses.replace(self, scores=self.scores | scores)
+
+    def _without(self, images: Collection[ImageFile]) -> "_Screening":
+        """Fitted anew, since what one image stores spares the later ones from storing it."""
+        kept, parts = self._kept(images), self.prepared.division.parts
+        training = dataclasses.replace(
+            self.prepared.training, good=kept, parts=[parts[image] for image in kept]
+        )
+        prepared = self.prepared._replace(training=training)
+        smaller = detector.train(prepared, cache_dir=self.cache_dir, label=self.label)
+        stored = self._parts(self.prepared.training.good)
+        dropped = self.dropped.union(x for x in images if parts[x] in stored)
+        return _Screening(prepared, smaller, self.cache_dir, self.label, dropped)
+
+    def outliers(self, usual: Sequence[ImageFile]) -> set[ImageFile]:
+        """The fence comes from the `usual` images."""
+        fence_from = [self.scores[image.path] for image in usual]
+        paths = set(outliers.suspects(self.scores, fence_from, self.detector.method.outlier_ratio))
+        return {image for image in self.prepared.division.parts if image.path in paths}
+
+    def _maybe_hidden(
+        self, images: Sequence[ImageFile], usual: Sequence[ImageFile]
+    ) -> set[ImageFile]:
+        """Outliers once the store forgets the highest. Its gaps can make a good image seem one."""
         count = max(_FEWEST_RETRIED, math.ceil(_RETRIED_SHARE * len(images)))
         ranked = sorted(images, key=lambda image: -self.scores[image.path].score)
         highest = ranked[: min(count, _MOST_RETRIED, len(images) // 4)]
-        retrial = self._without(highest)
-        return self.scores | (self._score(retrial[0], highest) if retrial else {})
+        if not (forget := self.detector.method.forget) or not self._can_drop(highest):
+            return set()
+        masked = self.detector.with_state(forget(self.detector.state, self._parts(highest)))
+        return {x for x in self._scored(highest, masked).outliers(usual) if self._can_drop([x])}
 
-    def outliers(self, scores: Mapping[Path, GoodScore], usual: Sequence[ImageFile]) -> list[Path]:
-        fence_from = [scores[image.path] for image in usual]
-        return outliers.suspects(scores, fence_from, self.detector.method.outlier_ratio)
-
-    def check(self, images: Sequence[ImageFile], usual: Sequence[ImageFile]) -> None:
-        """Leaves a score for each image. The fence comes from the `usual` ones among them."""
-        while True:
-            if unscored := [image for image in images if image.path not in self.scores]:
-                self.scores |= self._score(self.detector, unscored)
-            odd = {
-                *self.outliers(self.scores, usual),
-                *self.outliers(self._unmasked(images), usual),
-            }
-            if not (smaller := self._without([x for x in images if x.path in odd])):
-                return
-            (self.detector, self.learned), self.scores = smaller, {}
+    def checked(self, images: Sequence[ImageFile], usual: Sequence[ImageFile]) -> "_Screening":
+        """With a score for each image, and with no outlier in the store."""
+        current, cleared = self._scored(images), set[ImageFile]()
+        while self.detector.method.capacity:
+            odd = current.outliers(usual)
+            doubtful = current._maybe_hidden(images, usual) - odd - cleared
+            if doubtful and current._can_drop(odd | doubtful):
+                trial = current._without(odd | doubtful)._scored(images)
+                if doubtful <= (confirmed := trial.outliers(usual)):
+                    current = trial
+                    continue
+                cleared |= doubtful - confirmed
+                odd |= doubtful & confirmed
+            if not current._can_drop(odd):
+                break
+            current = current._without(odd)._scored(images)
+        return current
 
 
 def _to_check(prepared: Prepared) -> list[ImageFile]:
@@ -95,23 +129,26 @@ def _to_check(prepared: Prepared) -> list[ImageFile]:
 def fit(prepared: Prepared, *, cache_dir: Path, label: str, rate: float | None = None) -> Fitted:
     """Trains, checks the good images, and sets the threshold for a rate or else by default."""
     method, calibrating = prepared.method, prepared.division.calibrating
-    screening = _Screening(
-        prepared, detector.train(prepared, cache_dir=cache_dir, label=label), label
-    )
-    images = _to_check(prepared)
+    trained = detector.train(prepared, cache_dir=cache_dir, label=label)
+    screening, images = _Screening(prepared, trained, cache_dir, label), _to_check(prepared)
     first = images[: max(_CHECKED_FIRST, len(prepared.training.good))]
     with Stopwatch() as stopwatch:
-        if method.forget and len(first) < len(images):
-            screening.check(first, first)
-        screening.check(images, calibrating)
+        if method.capacity and len(first) < len(images):
+            screening = screening.checked(first, first)
+        screening = screening.checked(images, calibrating)
         timing = stopwatch.read()
-    held_out = {image.path: screening.scores[image.path] for image in calibrating}
-    calibration = outliers.calibrate(list(held_out.values()), rate, method.outlier_ratio)
+    scores = screening.scores
+    held_out = {image.path: scores[image.path] for image in calibrating}
+    suspects = screening.dropped | screening.outliers(calibrating)
     return Fitted(
         dataclasses.replace(
-            screening.detector, held_out=held_out, calibration=calibration, calibrating=timing
+            trained,
+            state=screening.detector.state,
+            held_out=held_out,
+            calibration=outliers.calibrate(list(held_out.values()), rate, method.outlier_ratio),
+            calibrating=timing,
         ),
-        screening.scores,
-        screening.outliers(screening.scores, calibrating),
-        screening.learned,
+        scores,
+        sorted((x.path for x in images if x in suspects), key=lambda path: -scores[path].score),
+        list(screening.prepared.training.good),
     )

@@ -41,9 +41,9 @@ def use_of_images(prepared: Prepared, fitted: Fitted) -> Iterator[str]:
     else:
         yield f"It stores features of all {learned} good images."
     if count := len({image.path for image in fitted.learned}.intersection(fitted.suspects)):
-        yield f"Among those are {count} that look defective."
+        yield f"It learned from {count} of the images that look defective."
     elif fitted.suspects:
-        yield "None of those looks defective."
+        yield "It learned from none of the images that look defective."
     if len(fitted.checked) < distinct:
         yield f"A sample of {len(fitted.checked)} good images was checked for defects."
 

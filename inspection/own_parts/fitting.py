@@ -140,6 +140,11 @@ def fit(
     seeing = preprocessing_for(config, typical, ignored, int(white_level or 0))
     usual = Admission.for_training(typical, seeing)
     images, refused = screening.admitted(images, good_sources, usual, seeing, config.patch_size)
+    if flawed_sources and taught:
+        flawed = flawed.only(
+            screening.large_enough(taught, flawed_sources, seeing, config.patch_size)
+        )
+        taught = flawed.images
     admission = Admission.for_training([*images, *taught], seeing, stretches=chosen.stretches)
 
     named = inputs.parts_by_folder(good_sources, flawed_sources) if group_by_folder else {}

@@ -64,6 +64,12 @@ class Defective(NamedTuple):
     masked: tuple[MaskedImage, ...] = ()
     notes: tuple[str, ...] = ()
 
+    def only(self, screened: screening.Screened) -> "Defective":
+        if not (kept := set(screened.images)):
+            raise screening.with_notes("no defective image can be used", screened.notes)
+        masked = tuple(pair for pair in self.masked if pair.image in kept)
+        return Defective(tuple(screened.images), masked, (*self.notes, *screened.notes))
+
 
 def read_defective(
     defective: Sources | None, masks: Images | None, ignored: IgnoredArea | None, *, learns: bool

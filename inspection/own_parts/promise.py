@@ -71,8 +71,10 @@ def suspects_note(names: Sequence[str], detector: Detector, asked_rate: float | 
         )
     elif asked_rate is None and (count := sum(score > fence for score in scores)):
         note += (
-            f" None sets the threshold. The rate below counts {count} of them as false alarms, in "
-            "case they are good. Remove any that is defective and run the command again, for a "
-            "lower rate."
+            f" The threshold passes over {count} of them, which the rate below counts as false "
+            "alarms in case they are good. Remove any that is defective and run the command again, "
+            "for a lower rate."
         )
+    else:
+        note += " Remove any that is defective, and run the command again."
     return [note]

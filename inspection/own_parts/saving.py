@@ -119,7 +119,7 @@ def save(record: Record, folder: Path, *, overwrite: bool) -> None:
 
 
 def _admission(known: dict[str, Any]) -> Admission:
-    """A model may lack `proportions` and `needs_colour`."""
+    """A model may lack `proportions`, `needs_colour` and `resolutions`."""
     width, height = known["size"]
     return Admission(
         (width, height),
@@ -129,6 +129,7 @@ def _admission(known: dict[str, Any]) -> Admission:
         tuple(known.get("proportions", [width / height] * 2)),
         known["keeps_shape"],
         known.get("needs_colour", False),
+        tuple(known.get("resolutions", ())),
     )
 
 

@@ -82,6 +82,22 @@ def typical(images: Sequence[ImageFile]) -> Sequence[ImageFile]:
     return images
 
 
+def large_enough(
+    images: Sequence[ImageFile], sources: Sources, preprocessing: Preprocessing, patch_size: int
+) -> Screened:
+    """Leaves out what is smaller than a patch."""
+    kept, reasons = [], []
+    for image in images:
+        name = sources.name(image.path)
+        try:
+            preprocessing.require_size_fits(name, image.width, image.height, patch_size=patch_size)
+        except FlawbenchError as error:
+            reasons.append(str(error))
+        else:
+            kept.append(image)
+    return Screened(kept, _left_out(reasons))
+
+
 def admitted(
     images: Sequence[ImageFile],
     sources: Sources,

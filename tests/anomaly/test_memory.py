@@ -81,11 +81,10 @@ def test_a_stored_image_without_its_own_part_scores_like_a_new_one(fitted, strip
     assert left_out == pytest.approx(float(score(*fitted, jnp.asarray(strip(9))).image), rel=0.3)
 
 
-def test_a_forgotten_part_leaves_nothing_in_the_bank(fitted, strip):
+def test_a_forgotten_part_is_left_out_of_every_score(fitted, strip):
     (config, state), image = fitted, jnp.asarray(strip(1))
     smaller = MEMORY.forget(state, {1})
     assert score(config, smaller, image).image == score(config, state, image, 1).image
-    assert not smaller["bank"]["vectors"][state["bank"]["parts"] == 1].any()
 
 
 def test_the_shells_padding_changes_no_score_and_spares_compiling(fitted, strip):

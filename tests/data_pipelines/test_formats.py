@@ -100,6 +100,7 @@ REFUSED = {
     "exr": (lambda: b"v/1\x01\x02\0\0\0", "OpenEXR is not"),
     "tga": (lambda: saved(IMAGE, "TGA"), "TGA is not"),
     "old.TGA": (lambda: saved(IMAGE, "TGA")[:-26], "TGA is not"),
+    "a.dib": (lambda: saved(IMAGE, "DIB"), "without its file header"),
     "dump.raw": (RGB.tobytes, "raw format is not"),
     "a.pam": (lambda: b"P7\nWIDTH 20\n", "PAM is not"),
     "rgba.bmp": (lambda: bitfields_bmp((0xFF, 0xFF00, 0xFF0000), 40), "unusual order"),

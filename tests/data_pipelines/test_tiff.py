@@ -158,6 +158,14 @@ def test_a_thumbnail_or_a_pyramid_is_no_second_page(pages):
     assert_shows(written(*pages), RGB)
 
 
+def test_a_smaller_photograph_of_the_same_part_with_a_defect_is_a_second_page():
+    part = np.asarray(Image.fromarray(RGB).resize((400, 240), Image.Resampling.BILINEAR))
+    flawed = part[::2, ::2].copy()
+    flawed[50:56, 80:86] ^= 128
+    with pytest.raises(FlawbenchError, match="holds 2 pages"):
+        pixels_of(Picture(Path("a.tif"), written(part, flawed)))
+
+
 def stack(**options):
     tifffile.imwrite(file := io.BytesIO(), np.stack([GREY] * 5), **options)
     return file.getvalue()

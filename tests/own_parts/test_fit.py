@@ -83,7 +83,7 @@ def test_photographs_of_one_part_count_once_and_are_scored_without_each_other(
     for number in range(27):
         image = surface(number).clip(0, 130) + np.uint8(90 * (number < 3))
         write_image(Path(f"good/part {number // 3}/side {number % 3}/a.png"), image)
-    monkeypatch.setitem(METHODS, "memory", dataclasses.replace(METHODS["memory"], forget=None))
+    monkeypatch.setitem(METHODS, "memory", dataclasses.replace(METHODS["memory"], outlier_ratio=9))
     loose = inspection.fit("good", false_alarm_rate=1 / 28)
     grouped = inspection.fit("good", false_alarm_rate=1 / 10, group_by_folder=True)
     assert [len(x.record.detector.held_out) for x in (loose, grouped)] == [27, 9]

@@ -58,8 +58,9 @@ def test_a_bad_frame_stops_no_stream_and_a_missing_path_stops_a_list(fitted, sur
 def test_a_files_bytes_are_one_image_in_any_container(good):
     data, written = good[0].read_bytes(), io.BytesIO()
     written.write(data)
+    array = np.frombuffer(data, np.uint8)
     with good[0].open("rb") as file:
-        for given in (data, bytearray(data), memoryview(data), written, file, [data]):
+        for given in (data, bytearray(data), memoryview(data), written, file, [data], array):
             assert gather(given).images == [(Path("image 0"), data)]
     with good[0].open() as file:
         assert "open it with 'rb'" in find(file).errors[Path("image 0")]

@@ -31,7 +31,7 @@ def test_defective_images_among_the_good_change_only_the_stated_rate(surface, st
     assert mixed.false_alarm_rate == (strays + 1) / (25 + strays)
     assert sorted(mixed.suspects) == [f"good image {24 + n}" for n in range(strays)]
     assert stored(mixed) == 24
-    assert f"The rate below counts {strays} of them" in mixed.summary
+    assert f"The threshold passes over {strays} of them" in mixed.summary
     assert mixed.predict(surface(60, spot=(30, 30)))[0].verdict == "defective"
 
 
@@ -54,12 +54,31 @@ def test_like_defects_do_not_hide_each_other(surface, monkeypatch):
     assert model.predict(surface(60, spot=(9, 9)))[0].verdict == "defective"
 
 
+@pytest.mark.parametrize("strays", [0, 1])
+def test_the_gaps_that_images_leave_in_the_store_change_no_score(surface, monkeypatch, strays):
+    """As in a greedy bank, only the first image stores what they all have in common."""
+
+    def score(config, state, image, without=NO_PART):
+        return Scores(image.max() + (state["parts"][0] == NO_PART), None, image[..., 0])
+
+    def forget(state, parts):
+        return state | {"parts": state["parts"].at[0].set(NO_PART)}
+
+    greedy = dataclasses.replace(METHODS["memory"], score=score, forget=forget)
+    monkeypatch.setitem(METHODS, "memory", greedy)
+    good = [surface(n).clip(0, 100 + n) for n in range(20)]
+    model = inspection.fit(good + [surface(50, spot=(9, 9))] * strays)
+    assert model.suspects == ("good image 20",) * strays
+    assert stored(model) == 20
+    assert model.threshold == pytest.approx(119 / 255, abs=0.01)
+
+
 def test_a_large_folder_stores_no_suspect_either(surface):
     images = [surface(n, spot=(9, 9) if n % 10 == 0 else None) for n in range(80)]
     model = inspection.fit(images)
     assert sorted(int(name.split()[-1]) for name in model.suspects) == list(range(0, 80, 10))
     parts = set(np.asarray(model.record.detector.state["parts"]).tolist())
-    assert NO_PART in parts
+    assert len(parts) < 30
     assert not parts & set(range(0, 80, 10))
 
 
@@ -71,7 +90,7 @@ def test_a_named_rate_is_honoured_and_its_cost_is_stated(surface):
     assert "one of them sets the threshold" in model.summary
     looser = model.calibrate(false_alarm_rate=0.1)
     assert looser.threshold == inspection.fit(images, false_alarm_rate=0.1).threshold
-    assert "look defective: good image 24. The threshold" in looser.summary.replace("\n", " ")
+    assert "look defective: good image 24. Remove any" in looser.summary
 
 
 def test_a_stray_sets_no_threshold_in_calibrate_or_for_a_method_that_trains(surface, monkeypatch):
@@ -108,8 +127,9 @@ def test_the_report_names_the_suspects(flawbench, good, write_image, surface):
         (slice(None), np.s_[5, 5], 65535),
         (slice(None), np.s_[5:8, 5:8], 40000),
         (slice(1), np.s_[:20, :20], 4000),
+        (slice(None), np.s_[5:10, 5:10], 65520),
     ],
-    ids=["one hot pixel", "a stuck pixel", "a stuck cluster", "one glint"],
+    ids=["one hot pixel", "a stuck pixel", "a stuck cluster", "one glint", "many stuck"],
 )
 def test_hot_pixels_do_not_set_the_white_level(surface, images, place, level):
     good = [ten_bit(surface(number)) for number in range(12)]
@@ -120,6 +140,13 @@ def test_hot_pixels_do_not_set_the_white_level(surface, images, place, level):
     assert len(model.record.detector.held_out) == 12
     assert "White is 1023" in inspection.fit(good, white_level=1023).summary
     assert model.predict(ten_bit(surface(20)))[0].verdict != "error"
+
+
+def test_a_few_images_of_another_depth_do_not_set_it(surface):
+    good = [surface(number).astype("H") * (4 if number > 1 else 256) for number in range(12)]
+    summary = inspection.fit(good).summary
+    assert "White is 1023" in summary
+    assert "Left out, 2 in all" in summary
 
 
 def test_highlights_in_every_image_do_set_it(surface):
@@ -197,7 +224,9 @@ def test_a_supervised_fit_says_what_unseen_defects_show(surface, monkeypatch, co
     monkeypatch.setitem(METHODS, "memory", method)
     flawed = [surface(100 + number, spot=(9, 9)) for number in range(count)]
     masks, flawed = [x == 255 for x in flawed], [x.clip(0, level) for x in flawed]
+    flawed, masks = [*flawed, flawed[0][4:14, 9:14]], [*masks, masks[0][4:14, 9:14]]
     summary = inspection.fit([surface(n) for n in range(45)], flawed, masks).summary
+    assert "smaller than a 8x8 patch" in summary
     assert all(text in summary for text in words)
     assert ("chance" in summary) == (level < 255)
     assert len(learned) == {15: 12, 7: 5, 3: 3}[count]

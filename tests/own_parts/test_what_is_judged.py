@@ -88,10 +88,27 @@ def test_any_size_within_the_training_images_range_is_judged(surface, monkeypatc
     assert ("proportions" in model.predict(surface(30, shape=(30, 400)))[0].error) == stretches
 
 
+@pytest.mark.parametrize(
+    ("others", "sides", "refused"),
+    [
+        ([(45, 64)], "is 64 pixels", [50, 80, 128]),
+        ([(128, 128)] * 2, "is 64 or 128 pixels", [50, 80]),
+    ],
+    ids=["a crop", "another resolution"],
+)
+def test_a_few_odd_sizes_admit_no_other_resolution(surface, others, sides, refused):
+    good = [surface(n, shape=shape) for n, shape in enumerate([*[(64, 64)] * 10, *others])]
+    inspection.fit(good).save("m")
+    model = inspection.load("m")
+    assert not any(result.error for result in model.predict(good))
+    errors = {x: model.predict(surface(30, shape=(x, x)))[0].error for x in (50, 80, 128)}
+    assert [side for side, error in errors.items() if sides in error] == refused
+
+
 def test_a_model_without_the_later_fields_opens(good, surface):
     inspection.fit(good, ignore=np.eye(64, dtype=bool)).save("m")
     fields = json.loads(Path("m/model.json").read_text())
-    for name in ("proportions", "needs_colour"):
+    for name in ("proportions", "needs_colour", "resolutions"):
         del fields["admission"][name]
     del fields["preprocessing"]["frame"]
     Path("m/model.json").write_text(json.dumps(fields))
