@@ -170,7 +170,7 @@ def test_one_command_makes_every_table_from_shared_runs(
     assert len(fits) == 2 * (5 + 2 + 6 + 2) + 6 + 14 + 4 + (12 - 9) + (9 - 2)
     index = (RESULTS / "README.md").read_text()
     assert re.findall(r"\((\w+)\.md\)", index) == [table.id for table in TABLES]
-    assert index.count(": not run") == 3 + 7 + 2
+    assert index.count(": not run") == 3 + 7 + 3
     links = re.findall(r"\]\(([^)]+)\)", index) + re.findall(r"`(figures/local/[^`]+)`", index)
     assert {RESULTS / link for link in [*links, "README.md"]} == set(RESULTS.rglob("*.*"))
     assert all(cv2.imread(path).std() > 10 for path in RESULTS.rglob("*.*g"))

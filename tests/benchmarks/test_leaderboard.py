@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 import pytest
 
+from benchmarks import measures
 from benchmarks.figures.drawing import STYLE
 from benchmarks.recheck import tables as recheck
 from data_pipelines import random_draws
@@ -88,6 +89,11 @@ def test_stray_defects_lie_among_the_good_images_and_are_never_tested(
         assert found["promised_fpr"] == pytest.approx((strays + 1) / (31 + strays))
         assert (found["mean_tpr"], found["mean_fpr"]) == (1, 0)
     assert recheck.check(Path("results"), "stray_defects") == (12, 0, [])
+
+
+def test_the_interval_of_a_share_ends_at_one(monkeypatch):
+    monkeypatch.setattr(measures, "_flagged_by_fold", lambda *_, **__: np.array([[0.5, 1, 1]]))
+    assert measures._mean_of_folds(None, defective=True).high == 1
 
 
 def test_every_method_has_a_colour_of_its_own():

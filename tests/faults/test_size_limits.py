@@ -62,7 +62,7 @@ def test_a_huge_archive_is_refused(suffer, name, write, message):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
-    ["tables mvtec_table14 --data_dir data", "flawbench fit --good data/grid/train --model m"],
+    ["tables mvtec_table14 --data_dir data", "flawbench fit --good **/huge.png --model m"],
 )
 def test_a_huge_image_is_refused(data, suffer, line):
     write_huge_png(data / "train/good/huge.png")

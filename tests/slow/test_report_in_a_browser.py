@@ -42,7 +42,8 @@ def test_a_report_of_5000_images_stands_alone_and_stays_usable(page, surface):
         report.add(name, Inspection(result, images[is_flagged][..., None]), label=number % 2 == 1)
     report.add("cut.png", Inspection(Result(Path(), "error", np.nan, 0, error="cut short"), None))
     metrics = {"tp": 1, "fp": 1, "fn": 1, "tn": 1, "seen_in_fitting": 0, "image_auroc": 0.5}
-    Path("report.html").write_text(report.render(metrics), encoding="utf-8")
+    metrics |= {"seen_in_fitting_names": [], "empty_masks": []}
+    Path("report.html").write_text(report.render(metrics, ()), encoding="utf-8")
     assert Path("report.html").stat().st_size < 40e6
 
     faults, requests = [], []
