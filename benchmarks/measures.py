@@ -51,8 +51,7 @@ def _flagged_by_fold(evidence: Evidence, *, defective: bool) -> np.ndarray:
 
 
 def _mean_of_folds(evidence: Evidence, *, defective: bool) -> Estimate:
-    share = metrics.mean(_flagged_by_fold(evidence, defective=defective))
-    return share._replace(high=share.high and min(share.high, 1.0))
+    return metrics.mean(_flagged_by_fold(evidence, defective=defective), most=1.0)
 
 
 def _worst_fold(evidence: Evidence, *, defective: bool) -> Estimate:

@@ -61,12 +61,12 @@ class _Screening:
         is_smaller = len(kept) < len(self.prepared.training.good)
         return is_smaller and len(self._parts(kept)) >= _FEWEST_PARTS
 
-    def _scored(self, images: Sequence[ImageFile], by: Detector | None = None) -> Self:
-        """With the scores that are missing, or with new ones `by` another detector."""
-        if not (images := [x for x in images if by or x.path not in self.scores]):
+    def _scored(self, images: Sequence[ImageFile]) -> Self:
+        """With new scores for these images."""
+        if not images:
             return self
         label, parts = f"{self.label}: checking", self.prepared.division.parts
-        scores = (by or self.detector).score_good(images, label, parts=parts)
+        scores = self.detector.score_good(images, label, parts=parts)
         return dataclasses.replace(self, scores=self.scores | scores)
 
     def _without(self, images: Collection[ImageFile]) -> "_Screening":
@@ -97,12 +97,16 @@ class _Screening:
         if not (forget := self.detector.method.forget) or not self._can_drop(highest):
             return set()
         masked = self.detector.with_state(forget(self.detector.state, self._parts(highest)))
-        return {x for x in self._scored(highest, masked).outliers(usual) if self._can_drop([x])}
+        retried = dataclasses.replace(self, detector=masked)._scored(highest)
+        return {x for x in retried.outliers(usual) if self._can_drop([x])}
 
     def checked(self, images: Sequence[ImageFile], usual: Sequence[ImageFile]) -> "_Screening":
         """With a score for each image, and with no outlier in the store."""
-        current, cleared = self._scored(images), set[ImageFile]()
-        while self.detector.method.capacity:
+        current = self._scored([image for image in images if image.path not in self.scores])
+        if not self.detector.method.capacity:
+            return current
+        cleared: set[ImageFile] = set()
+        while True:
             odd = current.outliers(usual)
             doubtful = current._maybe_hidden(images, usual) - odd - cleared
             if doubtful and current._can_drop(odd | doubtful):
@@ -113,9 +117,8 @@ class _Screening:
                 cleared |= doubtful - confirmed
                 odd |= doubtful & confirmed
             if not current._can_drop(odd):
-                break
+                return current
             current = current._without(odd)._scored(images)
-        return current
 
 
 def _to_check(prepared: Prepared) -> list[ImageFile]:

@@ -166,12 +166,11 @@ def average_precision(scores: np.ndarray, defective: np.ndarray) -> Estimate:
     return _bootstrap(of_weights, defective)
 
 
-def mean(values: np.ndarray) -> Estimate:
-    """The mean of a non-negative measure, with Student's t interval. One image has none."""
+def mean(values: np.ndarray, *, most: float = np.inf) -> Estimate:
+    """The mean of a measure from 0 to `most`, with Student's t interval. One image has none."""
     by_seed, n = tuple(values.mean(axis=1).tolist()), values.shape[1]
     if n == 1:
         return Estimate(by_seed, n, None, None)
     margin = stats.t.ppf(1 - _TAIL, n - 1) * stats.sem(values.mean(axis=0))
-    return Estimate(
-        by_seed, n, max(0.0, float(values.mean() - margin)), float(values.mean() + margin)
-    )
+    low, high = float(values.mean() - margin), float(values.mean() + margin)
+    return Estimate(by_seed, n, max(0.0, low), min(high, most))

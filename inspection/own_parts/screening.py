@@ -82,20 +82,30 @@ def typical(images: Sequence[ImageFile]) -> Sequence[ImageFile]:
     return images
 
 
-def large_enough(
-    images: Sequence[ImageFile], sources: Sources, preprocessing: Preprocessing, patch_size: int
+def _passing(
+    images: Sequence[ImageFile], sources: Sources, require: Callable[[str, ImageFile], None]
 ) -> Screened:
-    """Leaves out what is smaller than a patch."""
+    """Leaves out the images that `require` refuses, given each one's name."""
     kept, reasons = [], []
     for image in images:
-        name = sources.name(image.path)
         try:
-            preprocessing.require_size_fits(name, image.width, image.height, patch_size=patch_size)
+            require(sources.name(image.path), image)
         except FlawbenchError as error:
             reasons.append(str(error))
         else:
             kept.append(image)
     return Screened(kept, _left_out(reasons))
+
+
+def large_enough(
+    images: Sequence[ImageFile], sources: Sources, preprocessing: Preprocessing, patch_size: int
+) -> Screened:
+    """Leaves out what is smaller than a patch."""
+
+    def require(name: str, image: ImageFile) -> None:
+        preprocessing.require_size_fits(name, image.width, image.height, patch_size=patch_size)
+
+    return _passing(images, sources, require)
 
 
 def admitted(
@@ -106,20 +116,19 @@ def admitted(
     patch_size: int,
 ) -> Screened:
     """Leaves out what the model would refuse to judge."""
-    kept, blanks, reasons = [], [], []
+
+    def require(name: str, image: ImageFile) -> None:
+        admission.require(name, image, preprocessing)
+        preprocessing.require_size_fits(name, image.width, image.height, patch_size=patch_size)
+
+    shown, blanks = [], []
     for image in images:
-        name = sources.name(image.path)
         if is_blank(*preprocessing.levels(image).exposure, admission.exposure):
-            blanks.append(name)
-            continue
-        try:
-            admission.require(name, image, preprocessing)
-            preprocessing.require_size_fits(name, image.width, image.height, patch_size=patch_size)
-        except FlawbenchError as error:
-            reasons.append(str(error))
+            blanks.append(sources.name(image.path))
         else:
-            kept.append(image)
+            shown.append(image)
+    kept, refused = _passing(shown, sources, require)
     notes = [f"Left out as blank frames: {listed(blanks)}."] if blanks else []
     if not kept:
-        raise with_notes("no good image can be used", notes + _left_out(reasons))
-    return Screened(kept, notes + _left_out(reasons))
+        raise with_notes("no good image can be used", notes + refused)
+    return Screened(kept, notes + refused)
