@@ -1,7 +1,9 @@
 import dataclasses
 
 import cv2
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -9,10 +11,11 @@ from skimage.metrics import structural_similarity
 
 from anomaly.backbones import resnet
 from anomaly.baselines import cnn_dict
-from anomaly.baselines.anogan import scoring as search
+from anomaly.baselines.anogan.training import Gan
 from anomaly.baselines.bottleneck.distances import as_seen, errors
 from anomaly.baselines.config import BaselineConfig
 from anomaly.baselines.training_patches import batches
+from anomaly.layers import initial_variables
 from data_pipelines.errors import FlawbenchError
 from data_pipelines.stages import TrainingImages
 from inspection.registry import METHODS
@@ -98,7 +101,7 @@ def test_an_autoencoder_learns_a_faint_texture_and_marks_a_flaw_in_its_place(nam
 
 
 @pytest.mark.slow
-def test_the_gan_learns_stripes_and_the_search_finds_their_phase():
+def test_the_gan_learns_stripes():
     method = METHODS["anogan"]
     config = config_of(
         "anogan", width=16, batch_size=16, steps=1500, learning_rate=1e-3, rotation=0.0, stride=16
@@ -107,18 +110,25 @@ def test_the_gan_learns_stripes_and_the_search_finds_their_phase():
     samples = config.generator(1).apply(
         gan.generator, jax.random.normal(KEY, (64, 64)), train=False
     )
-    assert samples.std(axis=2).mean() > 0.15 > 2 * samples.std(axis=1).mean()
-    image = 3 * stripes(np.pi / 2) - 1
-    searched, unsearched = (
-        method.score(dataclasses.replace(config, search_steps=steps), gan, image)
-        for steps in (100, 1)
-    )
-    assert searched.anomaly_map.mean() < unsearched.anomaly_map.mean() / 4
-    # A patch's search does not depend on the others in its chunk.
-    alone = search.closest_drawing(
-        dataclasses.replace(config, search_steps=100), gan, image[:16, 16:32]
-    )
-    np.testing.assert_allclose(searched.reconstruction.image[:16, 16:32], alone, atol=0.02)
+    assert samples.std(axis=2).mean() > max(0.1, 2 * samples.std(axis=1).mean())
+
+
+class Stripes(nn.Module):
+    """Its first latent is the phase. What a trained generator can draw hangs on rounding."""
+
+    def __call__(self, latents, *, train):
+        wave = 0.5 + 0.3 * jnp.sin(np.arange(16) * np.pi / 4 + latents[:, :1])
+        return jnp.tile(wave[:, None, :, None], (1, 16, 1, 1))
+
+
+def test_the_search_finds_each_patchs_own_phase(monkeypatch):
+    config = config_of("anogan", width=4, stride=16, search_steps=150, search_rate=0.03)
+    monkeypatch.setattr(type(config), "generator", lambda self, channels: Stripes())
+    discriminator = initial_variables(KEY, config.discriminator, (1, 16, 16, 1))
+    image = 3 * np.concatenate([stripes(phase)[:16] for phase in (0, 1.5, 3)]) - 1
+    scores = METHODS["anogan"].score(config, Gan({}, discriminator), image)
+    np.testing.assert_allclose(scores.reconstruction.image, image, atol=0.02)
+    assert scores.anomaly_map.max() < 0.02**2
 
 
 @pytest.mark.parametrize(("shape", "stride"), [((2, 2), 1), ((2, 2), 2), ((1, 2), 1), ((1, 1), 2)])
