@@ -47,11 +47,21 @@ def return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Once one of Orbax's writes fails, it closes the loop that the others still report to."""
+    if (unraisable.exc_type, str(unraisable.exc_value)) != (RuntimeError, "Event loop is closed"):
+        sys.__unraisablehook__(unraisable)
+
+
 def _quieten_libraries() -> None:
     """Their failures reach the user as our own errors."""
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     pooch.get_logger().setLevel(logging.WARNING)
     absl_logging.set_verbosity(absl_logging.FATAL)
+    # Orbax's other writes fail in tasks of their own.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    if sys.unraisablehook is sys.__unraisablehook__:
+        sys.unraisablehook = _report_unraisable
 
 
 def _is_device_out_of_memory(error: BaseException) -> bool:

@@ -1,4 +1,6 @@
 import platform
+import re
+import subprocess
 import sys
 
 import cv2
@@ -74,3 +76,27 @@ def test_glibc_is_not_looked_for_on_windows(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     monkeypatch.setattr(platform, "libc_ver", raising(OSError("Invalid argument")))
     assert run_command(return_freed_memory) == 0
+
+
+MANY_FAILED_WRITES = """
+import contextlib, pathlib, resource, sys, time
+import numpy as np
+from inspection import array_store
+from inspection.process import run_command
+
+def write():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+    arrays = {str(n): np.random.default_rng(n).random(3000 * (1 + n * n)) for n in range(10)}
+    for number in range(20):
+        with contextlib.suppress(OSError):
+            array_store.write(arrays, pathlib.Path(str(number)).absolute())
+    array_store.write(arrays, pathlib.Path("last").absolute())
+
+sys.exit(run_command(write))
+"""
+
+
+@pytest.mark.slow
+def test_writes_that_end_after_a_failed_one_print_nothing():
+    done = subprocess.run([sys.executable, "-c", MANY_FAILED_WRITES], capture_output=True)
+    assert re.fullmatch(rb"error: .*File too large.*\n", done.stderr)
