@@ -10,22 +10,22 @@ import numpy as np
 
 # The bank is searched this many vectors at a time, so that their distances stay in a CPU's cache.
 _CHUNK = 1024
-# Owns the empty places. As the part to leave out, it leaves out nothing.
-NO_PART = -1
+# Owns the empty places. As the group to leave out, it leaves out nothing.
+NO_GROUP = -1
 
 
 class Bank(NamedTuple):
     vectors: jax.Array
     """(places, width)"""
     parts: jax.Array
-    """(places,): the part that each vector came from."""
+    """(places,): the group that each vector came from. Saved models hold it under this name."""
     filled: jax.Array
     """How many places are taken, from the first."""
 
 
 def empty(places: int, width: int) -> Bank:
     places += -places % _CHUNK
-    return Bank(jnp.zeros((places, width)), jnp.full(places, NO_PART), jnp.zeros((), jnp.int32))
+    return Bank(jnp.zeros((places, width)), jnp.full(places, NO_GROUP), jnp.zeros((), jnp.int32))
 
 
 def squared_distances(queries: jax.Array, vectors: jax.Array) -> jax.Array:
@@ -36,14 +36,16 @@ def squared_distances(queries: jax.Array, vectors: jax.Array) -> jax.Array:
 
 @functools.partial(jax.jit, static_argnames="pieces")
 def nearest_by_piece(
-    bank: Bank, queries: jax.Array, without: jax.typing.ArrayLike, *, pieces: int
+    bank: Bank, queries: jax.Array, exclude_group: jax.typing.ArrayLike, *, pieces: int
 ) -> jax.Array:
     """(pieces + 1, queries): `nearest` for each equal piece of the vectors, then for the whole."""
     split = jnp.split(queries, pieces, axis=1)
 
     def search(index: jax.Array, best: jax.Array) -> jax.Array:
-        vectors, parts = (jax.lax.dynamic_slice_in_dim(x, index * _CHUNK, _CHUNK) for x in bank[:2])
-        is_barred = (parts == NO_PART) | (parts == without)
+        vectors, groups = (
+            jax.lax.dynamic_slice_in_dim(x, index * _CHUNK, _CHUNK) for x in bank[:2]
+        )
+        is_barred = (groups == NO_GROUP) | (groups == exclude_group)
         # Without the queries' own lengths, which don't bear on which vector is nearest.
         gaps = [
             jnp.where(is_barred, jnp.inf, (stored**2).sum(axis=1))
@@ -60,13 +62,15 @@ def nearest_by_piece(
 
 
 @jax.jit
-def nearest(bank: Bank, queries: jax.Array, without: jax.typing.ArrayLike = NO_PART) -> jax.Array:
-    """Each query's squared distance to the nearest vector of any other part than `without`."""
-    return nearest_by_piece(bank, queries, without, pieces=1)[-1]
+def nearest(
+    bank: Bank, queries: jax.Array, exclude_group: jax.typing.ArrayLike = NO_GROUP
+) -> jax.Array:
+    """Each query's squared distance to the nearest vector outside `exclude_group`."""
+    return nearest_by_piece(bank, queries, exclude_group, pieces=1)[-1]
 
 
 @functools.partial(jax.jit, static_argnames="count", donate_argnames="bank")
-def add(bank: Bank, vectors: jax.Array, usable: jax.Array, part: int, *, count: int) -> Bank:
+def add(bank: Bank, vectors: jax.Array, usable: jax.Array, group: int, *, count: int) -> Bank:
     """Adds up to `count` usable vectors, each the furthest from all that the bank then holds.
 
     This is greedy k-centre selection, so what is rare is kept and what is common is thinned.
@@ -85,14 +89,14 @@ def add(bank: Bank, vectors: jax.Array, usable: jax.Array, part: int, *, count: 
     return Bank(
         jax.lax.dynamic_update_slice_in_dim(bank.vectors, vectors[chosen], bank.filled, 0),
         jax.lax.dynamic_update_slice_in_dim(
-            bank.parts, jnp.where(is_added, part, NO_PART), bank.filled, 0
+            bank.parts, jnp.where(is_added, group, NO_GROUP), bank.filled, 0
         ),
         bank.filled + is_added.sum(),
     )
 
 
-def forget(state: dict[str, Any], parts: Collection[int]) -> dict[str, Any]:
-    """A method's state, with those parts' places in its "bank" marked as empty."""
+def forget(state: dict[str, Any], groups: Collection[int]) -> dict[str, Any]:
+    """A method's state, with those groups' places in its "bank" marked as empty."""
     owners = state["bank"]["parts"]
-    owners = jnp.where(np.isin(owners, list(parts)), NO_PART, owners)
+    owners = jnp.where(np.isin(owners, list(groups)), NO_GROUP, owners)
     return state | {"bank": state["bank"] | {"parts": owners}}

@@ -24,16 +24,18 @@ def log_assignments(vectors: jax.Array, centres: jax.Array, *, alpha: float) -> 
     return jax.nn.log_softmax(-(alpha + 1) / 2 * jnp.log1p(squared_distances / alpha))
 
 
-def log_targets(log_shares: jax.Array) -> jax.Array:
+def log_targets(log_soft_assignments: jax.Array) -> jax.Array:
     """Sharpens assignments: squared, divided by their cluster's total, and normalised."""
-    return jax.nn.log_softmax(2 * log_shares - jax.nn.logsumexp(log_shares, axis=0, keepdims=True))
+    return jax.nn.log_softmax(
+        2 * log_soft_assignments - jax.nn.logsumexp(log_soft_assignments, axis=0, keepdims=True)
+    )
 
 
-def clustering_loss(log_shares: jax.Array, *, target_source: jax.Array) -> jax.Array:
+def clustering_loss(log_soft_assignments: jax.Array, *, target_source: jax.Array) -> jax.Array:
     """KL(target || assignment) for each vector: (n,).
 
     The target is the sharpened `target_source`, held constant: the same assignments, or those
     that an earlier model gives.
     """
     targets = jax.lax.stop_gradient(log_targets(target_source))
-    return jnp.sum(jnp.exp(targets) * (targets - log_shares), axis=-1)
+    return jnp.sum(jnp.exp(targets) * (targets - log_soft_assignments), axis=-1)

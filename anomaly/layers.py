@@ -1,4 +1,4 @@
-"""Convolution blocks shared by the networks, and their initial values. Inputs are NHWC.
+"""The autoencoders' blocks, initial values and patch sizes. Inputs are NHWC.
 
 A block that halves or doubles the size has an `offset`, 0 or 1: the pixel of each pair on which
 the coarse grid sits.
@@ -13,8 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from data_pipelines import convolutions
-from data_pipelines.pooling import mean_3x3
+from anomaly.ssim import WINDOW_SIZE
+from flawbench_core.config import require_at_most
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.nn import convolutions
+from flawbench_core.nn.pooling import mean_3x3
 
 Variables = dict[str, Any]
 
@@ -141,3 +144,15 @@ def initial_variables(key: jax.Array, network: nn.Module, shape: tuple[int, ...]
 
     shapes = jax.eval_shape(lambda: network.init(key, jnp.zeros(shape), train=False))
     return dict(jax.tree.map_with_path(draw, shapes))
+
+
+def require_tiling(config: object, *, multiple: int) -> None:
+    """Crops and patches must suit the network and SSIM's window, and cover the image."""
+    for name in ("patch_size", "crop_size"):
+        if (value := getattr(config, name)) % multiple or value < WINDOW_SIZE:
+            raise FlawbenchError(
+                f"{name} must be a multiple of {multiple} above {WINDOW_SIZE}, not {value}"
+            )
+    require_at_most(config, "stride", "patch_size")
+    require_at_most(config, "crop_size", "patch_size")
+    require_at_most(config, "patch_size", "working_size")

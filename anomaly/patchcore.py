@@ -12,15 +12,22 @@ import numpy as np
 from anomaly import bank as banks
 from anomaly.backbones import resnet
 from anomaly.backbones.imagenet import standardise
-from anomaly.bank import NO_PART, Bank
+from anomaly.bank import NO_GROUP, Bank
 from anomaly.blur import gaussian_blur
-from data_pipelines import limits
-from data_pipelines.compiling import network_jit
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Method, PublishedWeights, Scores
-from data_pipelines.patches import patch_peaks
-from data_pipelines.resampling import area_taps, linear_taps, resample
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+from data_pipelines.transforms.patches import patch_peaks
+from data_pipelines.transforms.resampling import area_taps, linear_taps, resample
+from flawbench_core.config import require_at_most, require_positive
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import (
+    Loop,
+    Losses,
+    Method,
+    PublishedWeights,
+    Scores,
+    Stage,
+    TrainingImages,
+)
+from flawbench_core.nn.compiling import network_jit
 
 _STAGES, _PITCH = 3, 8
 _CORESET_SHARE, _SMOOTHING = 0.1, 4.0
@@ -44,8 +51,8 @@ class PatchCoreConfig:
     stride: ClassVar[int] = 32
 
     def __post_init__(self) -> None:
-        limits.require_positive(self)
-        limits.require_at_most(self, "images", "bank_size")
+        require_positive(self)
+        require_at_most(self, "images", "bank_size")
         if self.working_size % self.patch_size or self.working_size > _LARGEST_SIZE:
             raise FlawbenchError(f"working_size must be a multiple of 32, up to {_LARGEST_SIZE}")
         if self.bank_size > _LARGEST_BANK:
@@ -86,7 +93,7 @@ def fit(config: PatchCoreConfig, images: TrainingImages, key: jax.Array, loop: L
     def step(bank: Bank, index: int) -> tuple[Bank, Losses]:
         vectors = features(backbone, _square(images.good[index], side))
         usable = np.ones(positions, bool)
-        return banks.add(bank, vectors, usable, images.parts[index], count=quota), {}
+        return banks.add(bank, vectors, usable, images.groups[index], count=quota), {}
 
     def start() -> Bank:
         return banks.empty(quota * count, width)
@@ -104,10 +111,14 @@ def _scores(squares: jax.Array, config: PatchCoreConfig, shape: tuple[int, int])
     return Scores.of_patches(distances, anomaly_map)._replace(patches=patches)
 
 
-def score(config: PatchCoreConfig, state: Any, image: jax.Array, without: int = NO_PART) -> Scores:
+def score(
+    config: PatchCoreConfig, state: Any, image: jax.Array, exclude_group: int = NO_GROUP
+) -> Scores:
     """An image scores its furthest feature's distance."""
     vectors = features(state["backbone"], _square(image, config.working_size))
-    return _scores(banks.nearest(Bank(**state["bank"]), vectors, without), config, image.shape[:2])
+    return _scores(
+        banks.nearest(Bank(**state["bank"]), vectors, exclude_group), config, image.shape[:2]
+    )
 
 
 PATCHCORE = Method(

@@ -2,8 +2,8 @@
 
 import sys
 
-from benchmarks import harness
+from benchmarks import cli
 from benchmarks.tables import TABLES
 
 if __name__ == "__main__":
-    sys.exit(harness.main(TABLES, sys.argv[1:]))
+    sys.exit(cli.main(TABLES, sys.argv[1:]))

@@ -2,8 +2,8 @@
 
 import sys
 
-from benchmarks import harness
-from benchmarks.tables.accuracy import TABLE_14
+from benchmarks import cli
+from benchmarks.tables.autoencoder import TABLE_14
 
 if __name__ == "__main__":
-    sys.exit(harness.main([TABLE_14], sys.argv[1:]))
+    sys.exit(cli.main([TABLE_14], sys.argv[1:]))

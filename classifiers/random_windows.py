@@ -1,10 +1,10 @@
-"""The random-window method: where training patches lie, and cutting them out under jit.
+"""The random-window method: where training patches lie, cutting them out, and mining hard ones.
 
 A window is four integers: its image, its top, its left and its orientation. Orientation 0 is
 upright.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -12,8 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from data_pipelines.crops import ImagePool, crops_at
-from data_pipelines.errors import FlawbenchError
+from data_pipelines.transforms.crops import ImagePool, crops_at
+from data_pipelines.transforms.patches import in_chunks, patch_origins
+from flawbench_core.errors import FlawbenchError
 
 # A window's centre lies within this share of its side from a pixel of the defect.
 _REACH = 3 / 8
@@ -108,3 +109,32 @@ def cut_windows(pool: ImagePool, windows: jax.Array, *, size: int) -> jax.Array:
     patches = jnp.where(bits[0], patches[:, ::-1], patches)
     patches = jnp.where(bits[1], patches[:, :, ::-1], patches)
     return jnp.where(bits[2], patches.swapaxes(1, 2), patches)
+
+
+def _candidates(generator: np.random.Generator, mask: np.ndarray, size: int) -> np.ndarray:
+    """The corners of the good windows in a sweep whose windows are each moved a little."""
+    clear = clear_corners(mask, size=size)
+    corners = patch_origins(*mask.shape, size=size, stride=size // 2).reshape(-1, 2)
+    corners += generator.integers(-(size // 4), size // 4, corners.shape, np.int32)
+    corners = np.clip(corners, 0, np.array(clear.shape) - 1)
+    return np.asarray(corners[clear[tuple(corners.T)]])
+
+
+def hardest_windows(
+    generator: np.random.Generator,
+    masks: Sequence[np.ndarray],
+    log_odds: Callable[[np.ndarray], jax.Array],
+    *,
+    size: int,
+    symmetries: int,
+) -> np.ndarray:
+    """The good windows of one sweep over every image, hardest first. `log_odds` takes windows."""
+    places = np.concatenate(
+        [np.insert(_candidates(generator, m, size), 0, i, axis=1) for i, m in enumerate(masks)]
+    )
+    orientations = generator.integers(symmetries, size=len(places))
+    windows = np.column_stack([places, orientations]).astype(np.int32)
+    if not len(windows):
+        return windows
+    scores = np.concatenate(in_chunks(log_odds, windows))[: len(windows)]
+    return np.asarray(windows[np.argsort(-scores, kind="stable")])

@@ -10,10 +10,10 @@ from typing import Self
 import cv2
 import numpy as np
 
-from data_pipelines.appearance import WHITE_16_BIT, Exposure, Levels, camera_white
-from data_pipelines.errors import FlawbenchError, describe_size
-from data_pipelines.ignored import IgnoredArea
-from data_pipelines.images import ImageFile
+from data_pipelines.io.appearance import WHITE_16_BIT, Exposure, Levels, camera_white
+from data_pipelines.io.ignored import IgnoredArea
+from data_pipelines.io.images import ImageFile
+from flawbench_core.errors import FlawbenchError, describe_size
 
 # One image in so many may be brighter than white, and is then clipped or refused.
 _ODD_ONE_IN = 8

@@ -2,7 +2,7 @@
 
 import sys
 
-from inspection.command.main import main
+from inspection.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from data_pipelines.method import Thresholds
+from flawbench_core.method import Thresholds
 
 _LOWEST_DEFAULT_RATE = Fraction(1, 100)
 _HIGHEST_DEFAULT_RATE = Fraction(1, 10)

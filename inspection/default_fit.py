@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from data_pipelines.images import ImageFile
+from data_pipelines.io.images import ImageFile
 from inspection import detector, outliers
 from inspection.calibration import GoodScore
 from inspection.detector import Detector
-from inspection.preparation import Prepared
-from inspection.stopwatch import Stopwatch
+from inspection.runtime.stopwatch import Stopwatch
+from inspection.training.preparation import Prepared
 
 # With this many scores, a rate of 1% passes over the two highest. More would add little but time.
 MOST_SCORED = 299
@@ -20,7 +20,7 @@ _CHECKED_FIRST = 50
 # Like defects hide each other. So the highest tenth are scored once more without any of them.
 _RETRIED_SHARE, _FEWEST_RETRIED, _MOST_RETRIED = 0.1, 3, 10
 # An image is scored without its own part, and another must be left.
-_FEWEST_PARTS = 2
+_FEWEST_GROUPS = 2
 
 
 class Fitted(NamedTuple):
@@ -49,43 +49,43 @@ class _Screening:
     dropped: frozenset[ImageFile] = frozenset()
     scores: dict[Path, GoodScore] = dataclasses.field(default_factory=dict)
 
-    def _parts(self, images: Iterable[ImageFile]) -> set[int]:
-        return {self.prepared.division.parts[image] for image in images}
+    def _groups(self, images: Iterable[ImageFile]) -> set[int]:
+        return {self.prepared.split.groups[image] for image in images}
 
     def _kept(self, images: Iterable[ImageFile]) -> list[ImageFile]:
-        gone, parts = self._parts(images), self.prepared.division.parts
-        return [image for image in self.prepared.training.good if parts[image] not in gone]
+        gone, groups = self._groups(images), self.prepared.split.groups
+        return [image for image in self.prepared.training.good if groups[image] not in gone]
 
     def _can_drop(self, images: Iterable[ImageFile]) -> bool:
         kept = self._kept(images)
         is_smaller = len(kept) < len(self.prepared.training.good)
-        return is_smaller and len(self._parts(kept)) >= _FEWEST_PARTS
+        return is_smaller and len(self._groups(kept)) >= _FEWEST_GROUPS
 
     def _scored(self, images: Sequence[ImageFile]) -> Self:
         """With new scores for these images."""
         if not images:
             return self
-        label, parts = f"{self.label}: checking", self.prepared.division.parts
-        scores = self.detector.score_good(images, label, parts=parts)
+        label, groups = f"{self.label}: checking", self.prepared.split.groups
+        scores = self.detector.score_good(images, label, groups=groups)
         return dataclasses.replace(self, scores=self.scores | scores)
 
     def _without(self, images: Collection[ImageFile]) -> "_Screening":
         """Fitted anew, since what one image stores spares the later ones from storing it."""
-        kept, parts = self._kept(images), self.prepared.division.parts
+        kept, groups = self._kept(images), self.prepared.split.groups
         training = dataclasses.replace(
-            self.prepared.training, good=kept, parts=[parts[image] for image in kept]
+            self.prepared.training, good=kept, groups=[groups[image] for image in kept]
         )
         prepared = self.prepared._replace(training=training)
         smaller = detector.train(prepared, cache_dir=self.cache_dir, label=self.label)
-        stored = self._parts(self.prepared.training.good)
-        dropped = self.dropped.union(x for x in images if parts[x] in stored)
+        stored = self._groups(self.prepared.training.good)
+        dropped = self.dropped.union(x for x in images if groups[x] in stored)
         return _Screening(prepared, smaller, self.cache_dir, self.label, dropped)
 
     def outliers(self, usual: Sequence[ImageFile]) -> set[ImageFile]:
         """The fence comes from the `usual` images."""
         fence_from = [self.scores[image.path] for image in usual]
         paths = set(outliers.suspects(self.scores, fence_from, self.detector.method.outlier_ratio))
-        return {image for image in self.prepared.division.parts if image.path in paths}
+        return {image for image in self.prepared.split.groups if image.path in paths}
 
     def _maybe_hidden(
         self, images: Sequence[ImageFile], usual: Sequence[ImageFile]
@@ -96,7 +96,7 @@ class _Screening:
         highest = ranked[: min(count, _MOST_RETRIED, len(images) // 4)]
         if not (forget := self.detector.method.forget) or not self._can_drop(highest):
             return set()
-        masked = self.detector.with_state(forget(self.detector.state, self._parts(highest)))
+        masked = self.detector.with_state(forget(self.detector.state, self._groups(highest)))
         retried = dataclasses.replace(self, detector=masked)._scored(highest)
         return {x for x in retried.outliers(usual) if self._can_drop([x])}
 
@@ -123,15 +123,15 @@ class _Screening:
 
 def _to_check(prepared: Prepared) -> list[ImageFile]:
     """Those that were learned, those that set the threshold, and others while there is room."""
-    learned, division = prepared.training.good, prepared.division
+    learned, split = prepared.training.good, prepared.split
     wanted = [*(learned if prepared.method.capacity else learned[:MOST_SCORED])]
-    wanted += division.calibrating
-    return list(dict.fromkeys([*wanted, *division.parts]))[: max(len(set(wanted)), MOST_SCORED)]
+    wanted += split.calibration
+    return list(dict.fromkeys([*wanted, *split.groups]))[: max(len(set(wanted)), MOST_SCORED)]
 
 
 def fit(prepared: Prepared, *, cache_dir: Path, label: str, rate: float | None = None) -> Fitted:
     """Trains, checks the good images, and sets the threshold for a rate or else by default."""
-    method, calibrating = prepared.method, prepared.division.calibrating
+    method, calibrating = prepared.method, prepared.split.calibration
     trained = detector.train(prepared, cache_dir=cache_dir, label=label)
     screening, images = _Screening(prepared, trained, cache_dir, label), _to_check(prepared)
     first = images[: max(_CHECKED_FIRST, len(prepared.training.good))]

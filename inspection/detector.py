@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import ImageFile
-from data_pipelines.method import Config, Method, Scores
+from data_pipelines.io.images import ImageFile
 from data_pipelines.preprocessing import Preprocessing
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Config, Method, Scores
 from inspection.calibration import Calibration, GoodScore, Verdict, calibrate, decide
-from inspection.checkpoints import Curve
-from inspection.devices import in_each_process
-from inspection.preparation import Prepared
-from inspection.progress import with_progress
-from inspection.stopwatch import Stopwatch, Timing
-from inspection.training_loop import TrainingLoop
+from inspection.runtime.devices import in_each_process
+from inspection.runtime.progress import with_progress
+from inspection.runtime.stopwatch import Stopwatch, Timing
+from inspection.training.checkpoints import Curve
+from inspection.training.loop import TrainingLoop
+from inspection.training.preparation import Prepared
 
 Watcher = Callable[[Scores], None]
 
@@ -66,23 +66,23 @@ class Detector:
     calibrating: Timing = dataclasses.field(default_factory=Timing)
     curves: dict[str, Curve] = dataclasses.field(default_factory=dict)
 
-    def _score(self, image: np.ndarray, *part: int) -> Scores:
+    def _score(self, image: np.ndarray, *group: int) -> Scores:
         score = functools.partial(self.method.score, self.config, self.state)
         if not self.method.pads_to:
-            return score(_placed(image), *part)
+            return score(_placed(image), *group)
         (height, width, _), step = image.shape, self.method.pads_to(self.state)
         padded = np.pad(image, ((0, -height % step), (0, -width % step), (0, 0)), "symmetric")
-        scores = score(_placed(padded), *part, shape=(height, width))
+        scores = score(_placed(padded), *group, shape=(height, width))
         # On the host, since JAX would compile a slice for each size.
         anomaly_map, support = jax.tree.map(
             lambda plane: np.asarray(plane)[:height, :width], (scores.anomaly_map, scores.support)
         )
         return scores._replace(anomaly_map=anomaly_map, support=support)
 
-    def predict(self, pixels: np.ndarray, *, without: int | None = None) -> Prediction:
+    def predict(self, pixels: np.ndarray, *, exclude_group: int | None = None) -> Prediction:
         """Inspects one image, as `read_pixels` gives it, and without one stored part if asked."""
-        part = (without,) if self.method.capacity and without is not None else ()
-        scores = self._score(self.preprocessing(pixels), *part)
+        group = (exclude_group,) if self.method.capacity and exclude_group is not None else ()
+        scores = self._score(self.preprocessing(pixels), *group)
         if self.calibration is None:
             return Prediction(scores, None)
         verdict = decide(scores.image, self.calibration.thresholds.image)
@@ -97,14 +97,14 @@ class Detector:
         images: Sequence[ImageFile],
         label: str,
         *,
-        parts: Mapping[ImageFile, int] | None = None,
+        groups: Mapping[ImageFile, int] | None = None,
         watch: Watcher = lambda scores: None,
     ) -> dict[Path, GoodScore]:
-        """Scores each image, without its own stored part if it is among `parts`."""
+        """Scores each image, without its own stored part if it is among `groups`."""
 
         def score(state: Any, image: ImageFile) -> Scores:
-            without = (parts or {}).get(image)
-            found = self.with_state(state).predict(image.pixels(), without=without)
+            exclude_group = (groups or {}).get(image)
+            found = self.with_state(state).predict(image.pixels(), exclude_group=exclude_group)
             finite_score(found, image.path)
             return found.scores
 
@@ -140,10 +140,10 @@ def fit(
 
     `watch` is shown what the model finds in each calibration image.
     """
-    detector, division = train(prepared, cache_dir=cache_dir, label=label), prepared.division
+    detector, split = train(prepared, cache_dir=cache_dir, label=label), prepared.split
     with Stopwatch() as stopwatch:
         scores = detector.score_good(
-            division.calibrating, f"{label}: calibrating", parts=division.parts, watch=watch
+            split.calibration, f"{label}: calibrating", groups=split.groups, watch=watch
         )
         calibrating = stopwatch.read()
     calibration = calibrate(list(scores.values()))

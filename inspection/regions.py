@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import numpy.typing as npt
 
-from data_pipelines.ignored import IgnoredArea
-from data_pipelines.method import Scores, Thresholds
+from data_pipelines.io.ignored import IgnoredArea
+from flawbench_core.method import Scores, Thresholds
 
 # A map blurs a strong defect further than a faint one. So a region's edge lies at this share of
 # the way from the pixel threshold to the highest value within a window of working pixels.

@@ -6,7 +6,7 @@ from anomaly.memory.method import MEMORY
 from anomaly.patchcore import PATCHCORE
 from anomaly.repair.method import REPAIR
 from classifiers.tsdnet.methods import FUSED, tsdnet
-from data_pipelines.method import Method
+from flawbench_core.method import Method
 
 BUDGETS = ("quick", "standard", "full")
 

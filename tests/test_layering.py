@@ -5,11 +5,12 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
-    "benchmarks": {"inspection", "anomaly", "classifiers", "data_pipelines"},
-    "inspection": {"anomaly", "classifiers", "data_pipelines"},
-    "anomaly": {"data_pipelines"},
-    "classifiers": {"data_pipelines"},
-    "data_pipelines": set(),
+    "benchmarks": {"inspection", "anomaly", "classifiers", "data_pipelines", "flawbench_core"},
+    "inspection": {"anomaly", "classifiers", "data_pipelines", "flawbench_core"},
+    "anomaly": {"data_pipelines", "flawbench_core"},
+    "classifiers": {"data_pipelines", "flawbench_core"},
+    "data_pipelines": {"flawbench_core"},
+    "flawbench_core": set(),
 }
 
 
@@ -35,7 +36,7 @@ def test_imports_run_one_way(package):
     assert imported(package) & set(MAY_IMPORT) <= MAY_IMPORT[package] | {package}
 
 
-@pytest.mark.parametrize("package", ["anomaly", "classifiers"])
+@pytest.mark.parametrize("package", ["anomaly", "classifiers", "flawbench_core"])
 def test_the_core_has_no_flags_prints_or_files(package):
     assert not imported(package) & {"absl", "logging", "orbax", "os", "pathlib", "sys", "tqdm"}
     names = {node.id for node in nodes(package) if isinstance(node, ast.Name)}

@@ -4,9 +4,9 @@ import dataclasses
 from typing import Literal
 
 from anomaly.autoencoder.networks import REDUCTION, Architecture, Autoencoder
-from anomaly.tiling import require_tiling
-from data_pipelines import limits
-from data_pipelines.errors import FlawbenchError
+from anomaly.layers import require_tiling
+from flawbench_core import config
+from flawbench_core.errors import FlawbenchError
 
 Loss = Literal["ssim", "mse"]
 Augmentation = Literal["none", "flips"]
@@ -46,9 +46,9 @@ class AutoencoderConfig:
     learning_rate: float = 3e-3
 
     def __post_init__(self) -> None:
-        limits.require_positive(self, may_be_zero=("rim", "smoothing", "dec_scale"))
+        config.require_positive(self, may_be_zero=("rim", "smoothing", "dec_scale"))
         require_tiling(self, multiple=REDUCTION)
-        limits.require_at_most(self, "smoothing", "patch_size")
+        config.require_at_most(self, "smoothing", "patch_size")
         if 2 * self.rim >= self.patch_size:
             raise FlawbenchError(f"rim ({self.rim}) must be less than half of patch_size")
 
@@ -80,4 +80,4 @@ class ClusteredConfig(AutoencoderConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        limits.require_at_most(self, "clusters", "kmeans_vectors")
+        config.require_at_most(self, "clusters", "kmeans_vectors")

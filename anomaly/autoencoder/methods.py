@@ -3,8 +3,8 @@
 from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
 from anomaly.autoencoder.networks import Architecture
 from anomaly.autoencoder.scoring import clusters, score
-from anomaly.autoencoder.training import Model, fit
-from data_pipelines.method import Method, with_settings
+from anomaly.autoencoder.training import AutoencoderState, fit
+from flawbench_core.method import Method, with_settings
 
 _BUDGETS: dict[str, dict[str, int]] = {
     "quick": {
@@ -27,6 +27,6 @@ def autoencoder(title: str, architecture: Architecture, *, clustered: bool) -> M
         budgets,
         fit,
         score,
-        restore=lambda saved: Model(**saved),
+        restore=lambda saved: AutoencoderState(**saved),
         clusters=clusters if clustered else None,
     )

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from anomaly.layers import ConvBlock, DownBlock, PointBlock, UpBlock, side_by_side
-from data_pipelines.pooling import max_pool
+from flawbench_core.nn.pooling import max_pool
 
 Architecture = Literal["simple", "inception"]
 

@@ -11,14 +11,14 @@ import jax.numpy as jnp
 from anomaly import dec
 from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig, PatchScore
 from anomaly.autoencoder.networks import Autoencoder
-from anomaly.autoencoder.training import Model, latent_vectors
+from anomaly.autoencoder.training import AutoencoderState, latent_vectors
 from anomaly.blur import gaussian_blur
 from anomaly.layers import BatchNorm, Variables
 from anomaly.otsu import LEVELS, otsu_thresholds
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.compiling import network_jit
-from data_pipelines.method import Clusters, Reconstruction, Scores, Segments
-from data_pipelines.patches import Findings, inside_rim, inspect_in_patches
+from data_pipelines.transforms.patches import PatchOutputs, inside_rim, inspect_in_patches
+from flawbench_core.method import Clusters, Reconstruction, Scores, Segments
+from flawbench_core.nn.compiling import network_jit
 
 _THRESHOLD_COUNT, _PERCENTILE = 4, 99
 # In training, a batch's own statistics tame a rare spike in a channel. With stored statistics it
@@ -39,7 +39,7 @@ def compare(
     rim: int,
     smoothing: float,
     rule: PatchScore = "otsu",
-) -> Findings:
+) -> PatchOutputs:
     """One patch's four Otsu thresholds followed by its score, and its maps."""
     difference = jnp.clip(dissimilarity_map(patch, reconstruction), 0, 1)
     anomaly_map = (gaussian_blur(difference, smoothing) if smoothing else difference) * (LEVELS - 1)
@@ -53,7 +53,7 @@ def compare(
     core = (levels > fourth) | (fourth == levels[inner, inner].max()) & (levels == fourth)
     segments = jnp.stack([core, core | (levels > third)]) & inside_rim(len(patch), rim)
     planes = jnp.stack([anomaly_map, difference, *jnp.moveaxis(reconstruction, -1, 0)])
-    return Findings(values, planes, jnp.where(segments, patch_score, -jnp.inf))
+    return PatchOutputs(values, planes, jnp.where(segments, patch_score, -jnp.inf))
 
 
 def _capped(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
@@ -71,13 +71,13 @@ def reconstruct(network: Autoencoder, variables: Variables, patches: jax.Array) 
 @network_jit(static_argnames=("rim", "smoothing", "rule"))
 def _compare_all(
     patches: jax.Array, reconstructions: jax.Array, rim: int, smoothing: float, rule: PatchScore
-) -> Findings:
+) -> PatchOutputs:
     compare_one = functools.partial(compare, rim=rim, smoothing=smoothing, rule=rule)
     return jax.vmap(compare_one)(patches, reconstructions)
 
 
 @jax.jit
-def _scores(found: Findings) -> Scores:
+def _scores(found: PatchOutputs) -> Scores:
     anomaly_map, difference, *channels = found.averaged
     scores: Scores = Scores.of_patches(found.values[..., -1], anomaly_map)
     return scores._replace(
@@ -86,10 +86,10 @@ def _scores(found: Findings) -> Scores:
     )
 
 
-def score(config: AutoencoderConfig, model: Model, image: jax.Array) -> Scores:
+def score(config: AutoencoderConfig, model: AutoencoderState, image: jax.Array) -> Scores:
     """Scores one image. Its anomaly map is the stitched difference image, from 0 to 255."""
 
-    def inspect(patches: jax.Array) -> Findings:
+    def inspect(patches: jax.Array) -> PatchOutputs:
         reconstructions = reconstruct(config.network(image.shape[-1]), model.variables, patches)
         return _compare_all(
             patches, reconstructions, config.rim, config.smoothing, config.patch_score
@@ -102,9 +102,9 @@ def score(config: AutoencoderConfig, model: Model, image: jax.Array) -> Scores:
     )
 
 
-def clusters(config: ClusteredConfig, model: Model, image: jax.Array) -> Clusters:
+def clusters(config: ClusteredConfig, model: AutoencoderState, image: jax.Array) -> Clusters:
     """The latent vectors of the image's first patch, and their assignments."""
     patch = image[None, : config.patch_size, : config.patch_size]
     vectors = latent_vectors(model.variables, patch, config.network(image.shape[-1]))
-    log_shares = jax.jit(dec.log_assignments)(vectors, model.centres, alpha=config.alpha)
-    return Clusters(vectors, jnp.exp(log_shares))
+    log_soft_assignments = jax.jit(dec.log_assignments)(vectors, model.centres, alpha=config.alpha)
+    return Clusters(vectors, jnp.exp(log_soft_assignments))

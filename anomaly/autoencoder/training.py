@@ -15,25 +15,25 @@ from anomaly.autoencoder.config import PAPER_CLUSTERS, AutoencoderConfig, Cluste
 from anomaly.autoencoder.networks import REDUCTION, Autoencoder
 from anomaly.layers import Variables, initial_variables
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.compiling import network_jit
-from data_pipelines.crops import ImagePool, fill_pool, random_crops, random_flips
-from data_pipelines.optimiser import ADAM, descend
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+from data_pipelines.transforms.crops import ImagePool, fill_pool, random_crops, random_flips
+from flawbench_core.method import Loop, Losses, Stage, TrainingImages
+from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import ADAM, apply_gradients
 
 
-class Model(NamedTuple):
+class AutoencoderState(NamedTuple):
     variables: Variables
     centres: jax.Array
 
 
 class TrainState(NamedTuple):
-    model: Model
-    moments: optax.OptState
-    teacher: Model | None = None
+    model: AutoencoderState
+    opt_state: optax.OptState
+    teacher: AutoencoderState | None = None
     """The earlier model that gives the clustering target, where the present one doesn't."""
 
 
-class Schedule(NamedTuple):
+class StepSettings(NamedTuple):
     """What differs between the stages. It is traced, so both share one compiled step."""
 
     steps: int
@@ -47,7 +47,7 @@ def train_step(
     state: TrainState,
     crops: jax.Array,
     step: int,
-    schedule: Schedule,
+    schedule: StepSettings,
     *,
     network: Autoencoder,
     loss: Loss,
@@ -58,40 +58,40 @@ def train_step(
     One sum does that, up to a constant factor for each part, which Adam cancels.
     """
 
-    def forward(model: Model) -> tuple[jax.Array, jax.Array, Any]:
+    def forward(model: AutoencoderState) -> tuple[jax.Array, jax.Array, Any]:
         (reconstructions, latents), statistics = network.apply(
             model.variables, crops, train=True, mutable="batch_stats"
         )
         vectors = latents.reshape(-1, latents.shape[-1])
-        log_shares = dec.log_assignments(vectors, model.centres, alpha=schedule.alpha)
-        return reconstructions, log_shares, statistics
+        log_soft_assignments = dec.log_assignments(vectors, model.centres, alpha=schedule.alpha)
+        return reconstructions, log_soft_assignments, statistics
 
     def objective(trained: tuple[Any, jax.Array]) -> tuple[jax.Array, tuple[Any, Losses]]:
         params, centres = trained
-        model = Model(state.model.variables | {"params": params}, centres)
-        reconstructions, log_shares, statistics = forward(model)
+        model = AutoencoderState(state.model.variables | {"params": params}, centres)
+        reconstructions, log_soft_assignments, statistics = forward(model)
         error = jax.vmap(dissimilarity_map) if loss == "ssim" else optax.squared_error
         reconstruction = error(reconstructions, crops).mean()
-        source = log_shares if state.teacher is None else forward(state.teacher)[1]
-        clustering = dec.clustering_loss(log_shares, target_source=source).mean()
+        source = log_soft_assignments if state.teacher is None else forward(state.teacher)[1]
+        clustering = dec.clustering_loss(log_soft_assignments, target_source=source).mean()
         total = reconstruction + schedule.clustering_weight * clustering
         return total, (statistics, {"loss": total, loss: reconstruction, "kl": clustering})
 
     trained = (state.model.variables["params"], state.model.centres)
     gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(trained)
-    (params, centres), moments = descend(
+    (params, centres), opt_state = apply_gradients(
         trained,
         gradients,
-        state.moments,
+        state.opt_state,
         progress=step / schedule.steps,
         peak_rate=schedule.learning_rate,
     )
-    model = Model({"params": params, **statistics}, centres)
-    return TrainState(model, moments, state.teacher), losses
+    model = AutoencoderState({"params": params, **statistics}, centres)
+    return TrainState(model, opt_state, state.teacher), losses
 
 
 @jax.jit
-def train_state(model: Model) -> TrainState:
+def train_state(model: AutoencoderState) -> TrainState:
     """A state with a fresh optimiser."""
     return TrainState(model, ADAM.init((model.variables["params"], model.centres)))
 
@@ -116,7 +116,9 @@ def latent_vectors(variables: Variables, crops: jax.Array, network: Autoencoder)
     return latents.reshape(-1, network.latent_channels)
 
 
-def fit(config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Model:
+def fit(
+    config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop: Loop
+) -> AutoencoderState:
     """Trains on good images. Without a clustering stage, the model's centres are all zero."""
     pool_key, init_key, first_key, sample_key, kmeans_key, second_key = jax.random.split(key, 6)
     network = config.network(channels=images.good[0].shape[-1])
@@ -129,7 +131,7 @@ def fit(config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop:
         return _batch(key, step, pool(), count=config.batch_size, size=config.crop_size, flip=flip)
 
     def stepper(
-        schedule: Schedule, target_interval: int = 1
+        schedule: StepSettings, target_interval: int = 1
     ) -> Callable[[TrainState, int, jax.Array], tuple[TrainState, Losses]]:
         def step(state: TrainState, step: int, crops: jax.Array) -> tuple[TrainState, Losses]:
             if target_interval > 1 and step % target_interval == 0:
@@ -141,9 +143,11 @@ def fit(config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop:
     def start_untrained() -> TrainState:
         unused_centres = jnp.zeros((PAPER_CLUSTERS, config.latent_channels))
         shape = (1, REDUCTION, REDUCTION, network.channels)
-        return train_state(Model(initial_variables(init_key, network, shape), unused_centres))
+        return train_state(
+            AutoencoderState(initial_variables(init_key, network, shape), unused_centres)
+        )
 
-    schedule = Schedule(config.steps, config.learning_rate)
+    schedule = StepSettings(config.steps, config.learning_rate)
     settings: tuple[object, ...]
     settings = (*workload, config.latent_channels, config.loss, config.augmentation, schedule)
     reconstruction = Stage(
@@ -160,7 +164,7 @@ def fit(config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop:
         return model
 
     def start_from(centres: jax.Array) -> TrainState:
-        state = train_state(Model(model.variables, centres))
+        state = train_state(AutoencoderState(model.variables, centres))
         return _with_new_teacher(state) if config.target_interval > 1 else state
 
     def start_from_kmeans() -> TrainState:
@@ -173,7 +177,7 @@ def fit(config: AutoencoderConfig, images: TrainingImages, key: jax.Array, loop:
         return start_from(dec.initial_centres(kmeans_key, sample, clusters=config.clusters))
 
     weight = config.dec_scale / config.ssim_weight
-    schedule = Schedule(config.dec_steps, config.dec_learning_rate, weight, config.alpha)
+    schedule = StepSettings(config.dec_steps, config.dec_learning_rate, weight, config.alpha)
     clustering = Stage(
         "clustering",
         (config.clusters, config.kmeans_vectors, config.target_interval, schedule),

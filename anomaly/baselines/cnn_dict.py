@@ -16,12 +16,11 @@ from anomaly.backbones.imagenet import standardise
 from anomaly.baselines.config import BaselineConfig
 from anomaly.baselines.training_patches import batches
 from anomaly.dec import initial_centres
-from data_pipelines import limits
-from data_pipelines.compiling import network_jit
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Scores
-from data_pipelines.patches import Findings, inspect_in_patches
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+from data_pipelines.transforms.patches import PatchOutputs, inspect_in_patches
+from flawbench_core.config import require_at_most
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Loop, Losses, Scores, Stage, TrainingImages
+from flawbench_core.nn.compiling import network_jit
 
 _STAGES, _CHUNK_SIZE = 4, 250
 
@@ -43,7 +42,7 @@ class DictionaryConfig(BaselineConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        limits.require_at_most(self, "words", "patches")
+        require_at_most(self, "words", "patches")
         if self.variance >= 1:
             raise FlawbenchError(f"variance is a share below 1, not {self.variance}")
 
@@ -116,10 +115,10 @@ def fit(config: DictionaryConfig, images: TrainingImages, key: jax.Array, loop: 
 
 
 @network_jit()
-def _inspect(state: Any, patches: jax.Array) -> Findings:
+def _inspect(state: Any, patches: jax.Array) -> PatchOutputs:
     values = distances(Dictionary(**state["dictionary"]), features(state["backbone"], patches))
     planes = jnp.broadcast_to(values[:, None, None, None], (len(values), 1, *patches.shape[1:3]))
-    return Findings(values, planes, planes[:, :0])
+    return PatchOutputs(values, planes, planes[:, :0])
 
 
 def score(config: DictionaryConfig, state: Any, image: jax.Array) -> Scores:

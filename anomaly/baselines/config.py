@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from data_pipelines import limits
-from data_pipelines.errors import FlawbenchError
+from flawbench_core import config
+from flawbench_core.errors import FlawbenchError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,8 +24,8 @@ class BaselineConfig:
     minimum_area: float = dataclasses.field(default=0.001, metadata={"tables_only": True})
 
     def __post_init__(self) -> None:
-        limits.require_positive(self, may_be_zero=("rotation",))
-        limits.require_at_most(self, "stride", "patch_size")
-        limits.require_at_most(self, "patch_size", "working_size")
+        config.require_positive(self, may_be_zero=("rotation",))
+        config.require_at_most(self, "stride", "patch_size")
+        config.require_at_most(self, "patch_size", "working_size")
         if self.minimum_area > 1:
             raise FlawbenchError(f"minimum_area is a share of the image, not {self.minimum_area}")

@@ -5,7 +5,7 @@ from typing import Literal
 import flax.linen as nn
 import jax
 
-from data_pipelines import convolutions
+from flawbench_core.nn import convolutions
 
 Scale = Literal["half", "same", "double"]
 

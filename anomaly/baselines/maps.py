@@ -5,18 +5,20 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from data_pipelines.method import Reconstruction, Scores
-from data_pipelines.patches import Findings, patch_peaks
+from data_pipelines.transforms.patches import PatchOutputs, patch_peaks
+from flawbench_core.method import Reconstruction, Scores
 
 
-def of_reconstructions(errors: jax.Array, dissimilarities: jax.Array, drawn: jax.Array) -> Findings:
+def of_reconstructions(
+    errors: jax.Array, dissimilarities: jax.Array, drawn: jax.Array
+) -> PatchOutputs:
     """From (n, size, size) maps and the NHWC patches that a network drew."""
     planes = jnp.stack([errors, dissimilarities.clip(0, 1), *jnp.moveaxis(drawn, -1, 0)], axis=1)
-    return Findings(jnp.isfinite(planes).all(axis=(1, 2, 3)), planes, planes[:, :0])
+    return PatchOutputs(jnp.isfinite(planes).all(axis=(1, 2, 3)), planes, planes[:, :0])
 
 
 @functools.partial(jax.jit, static_argnames=("size", "stride"))
-def scores_of(found: Findings, *, size: int, stride: int) -> Scores:
+def scores_of(found: PatchOutputs, *, size: int, stride: int) -> Scores:
     """From what `of_reconstructions` gives, once it is stitched."""
     errors, difference, *channels = found.averaged
     peaks = patch_peaks(errors, size=size, stride=stride)

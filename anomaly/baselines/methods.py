@@ -5,11 +5,11 @@ import dataclasses
 from anomaly.baselines import cnn_dict
 from anomaly.baselines.anogan import scoring as anogan_scoring
 from anomaly.baselines.anogan import training as anogan_training
-from anomaly.baselines.anogan.config import AnoganConfig
+from anomaly.baselines.anogan.model import AnoganConfig
 from anomaly.baselines.bottleneck import scoring as bottleneck_scoring
 from anomaly.baselines.bottleneck import training as bottleneck_training
-from anomaly.baselines.bottleneck.config import BottleneckConfig, Distance
-from data_pipelines.method import Method, PublishedWeights
+from anomaly.baselines.bottleneck.model import BottleneckConfig, Distance
+from flawbench_core.method import Method, PublishedWeights
 
 
 def bottleneck(title: str, distance: Distance) -> Method:

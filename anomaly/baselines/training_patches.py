@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from anomaly.baselines.config import BaselineConfig
-from data_pipelines.crops import ImagePool, fill_pool, pixels_at
+from data_pipelines.transforms.crops import ImagePool, fill_pool, pixels_at
 
 
 def _catmull_rom(offsets: jax.Array) -> jax.Array:

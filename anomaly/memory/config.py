@@ -3,8 +3,8 @@
 import dataclasses
 from typing import ClassVar, Literal
 
-from data_pipelines import limits
-from data_pipelines.errors import FlawbenchError
+from flawbench_core import config
+from flawbench_core.errors import FlawbenchError
 
 _BANK_SIZES = range(1024, 2**20 + 1)
 
@@ -31,8 +31,8 @@ class MemoryConfig:
     stride: ClassVar[int] = 28
 
     def __post_init__(self) -> None:
-        limits.require_positive(self)
-        limits.require_at_most(self, "patch_size", "working_size")
+        config.require_positive(self)
+        config.require_at_most(self, "patch_size", "working_size")
         if self.largest_reduction < 1:
             raise FlawbenchError("largest_reduction must be at least 1")
         if self.bank_size not in _BANK_SIZES:

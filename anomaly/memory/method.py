@@ -6,7 +6,7 @@ from anomaly import bank
 from anomaly.memory.config import MemoryConfig
 from anomaly.memory.scoring import score
 from anomaly.memory.training import capacity, fit
-from data_pipelines.method import Method, PublishedWeights
+from flawbench_core.method import Method, PublishedWeights
 
 
 def _account(state: dict[str, Any]) -> str:

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from anomaly.bank import NO_PART, Bank, nearest_by_piece
+from anomaly.bank import NO_GROUP, Bank, nearest_by_piece
 from anomaly.memory.config import MemoryConfig
 from anomaly.memory.tiles import BLOCKS, Tiling, features
-from data_pipelines.method import Scores
-from data_pipelines.patches import patch_origins, peaks_at
-from data_pipelines.resampling import linear_taps, resample
+from data_pipelines.transforms.patches import patch_origins, peaks_at
+from data_pipelines.transforms.resampling import linear_taps, resample
+from flawbench_core.method import Scores
 
 # A tile scores the mean of its worst tokens. A share of a whole image would dilute a small defect.
 _WORST_SHARE, _FEWEST_WORST = 0.01, 3
@@ -53,7 +53,7 @@ def score(
     config: MemoryConfig,
     state: dict[str, Any],
     image: jax.Array,
-    without: int = NO_PART,
+    exclude_group: int = NO_GROUP,
     *,
     shape: tuple[int, int] | None = None,
 ) -> Scores:
@@ -61,7 +61,10 @@ def score(
     tiling, bank = Tiling.of(image.shape, int(state["pitch"])), Bank(**state["bank"])
     squares = [
         nearest_by_piece(
-            bank, features(state["backbone"], image, tiling, corner), without, pieces=len(BLOCKS)
+            bank,
+            features(state["backbone"], image, tiling, corner),
+            exclude_group,
+            pieces=len(BLOCKS),
         )
         for corner in tiling.corners
     ]

@@ -2,9 +2,9 @@
 
 import dataclasses
 
+from anomaly.layers import require_tiling
 from anomaly.repair.networks import REDUCTION, Repairer
-from anomaly.tiling import require_tiling
-from data_pipelines import limits
+from flawbench_core import config
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,9 +26,9 @@ class RepairConfig:
     learning_rate: float = 4e-3
 
     def __post_init__(self) -> None:
-        limits.require_positive(self, may_be_zero=("smoothing",))
+        config.require_positive(self, may_be_zero=("smoothing",))
         require_tiling(self, multiple=REDUCTION)
-        limits.require_at_most(self, "smoothing", "patch_size")
+        config.require_at_most(self, "smoothing", "patch_size")
 
     def network(self, channels: int) -> Repairer:
         return Repairer(channels, self.latent_channels)

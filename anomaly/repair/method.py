@@ -3,7 +3,7 @@
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.scoring import score
 from anomaly.repair.training import fit
-from data_pipelines.method import Method, Thresholds
+from flawbench_core.method import Method, Thresholds
 
 REPAIR = Method(
     "Repair (ours)",

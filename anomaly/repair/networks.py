@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from anomaly.layers import ConvBlock, DownBlock, PointBlock, UpBlock
 from anomaly.ssim import dissimilarity_map
-from data_pipelines import convolutions
+from flawbench_core.nn import convolutions
 
 # Each halving's offset, which puts a coarsest cell in the middle of its 8x8 pixels.
 _OFFSETS = (0, 0, 1)

@@ -9,9 +9,9 @@ from anomaly.blur import gaussian_blur
 from anomaly.layers import Variables
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.networks import Repairer
-from data_pipelines.compiling import network_jit
-from data_pipelines.method import Reconstruction, Scores
-from data_pipelines.patches import Findings, inspect_in_patches, patch_peaks
+from data_pipelines.transforms.patches import PatchOutputs, inspect_in_patches, patch_peaks
+from flawbench_core.method import Reconstruction, Scores
+from flawbench_core.nn.compiling import network_jit
 
 # Near a patch's edge the network lacks context, so a neighbour's view is preferred there.
 _PATCH_PER_RIM = 8
@@ -31,7 +31,7 @@ def blur_chances(logits: jax.Array, sigma: float) -> jax.Array:
 @network_jit(static_argnames=("network", "smoothing"))
 def _inspect(
     network: Repairer, smoothing: float, variables: Variables, patches: jax.Array
-) -> Findings:
+) -> PatchOutputs:
     # The patches also go through upside down: the head's errors in the two views partly cancel.
     both = jnp.concatenate([patches, jnp.flip(patches, (1, 2))])
     repairs, dissimilarities, logits = (
@@ -43,11 +43,11 @@ def _inspect(
     is_finite = jnp.isfinite(logits).all(axis=(1, 2))
     logits = blur_chances(logits, smoothing) if smoothing else logits
     averaged = jnp.stack([logits, difference, *jnp.moveaxis(repairs, -1, 0)], axis=1)
-    return Findings(is_finite, averaged, averaged[:, :0])
+    return PatchOutputs(is_finite, averaged, averaged[:, :0])
 
 
 @functools.partial(jax.jit, static_argnames=("size", "stride"))
-def _scores(found: Findings, size: int, stride: int) -> Scores:
+def _scores(found: PatchOutputs, size: int, stride: int) -> Scores:
     logits, difference, *channels = found.averaged
     peaks = patch_peaks(logits, size=size, stride=stride)
     scores: Scores = Scores.of_patches(jnp.where(found.values, peaks, jnp.nan), logits)

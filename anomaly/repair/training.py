@@ -7,15 +7,14 @@ import jax
 import optax
 
 from anomaly.layers import Variables, initial_variables
-from anomaly.repair.camera import vary_camera
 from anomaly.repair.config import RepairConfig
-from anomaly.repair.drawn_defects import draw_defects
 from anomaly.repair.networks import Repairer
+from anomaly.repair.synthetic_defects import draw_defects, vary_camera
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.compiling import network_jit
-from data_pipelines.crops import ImagePool, fill_pool, random_crops, random_flips
-from data_pipelines.optimiser import ADAM, descend
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+from data_pipelines.transforms.crops import ImagePool, fill_pool, random_crops, random_flips
+from flawbench_core.method import Loop, Losses, Stage, TrainingImages
+from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import ADAM, apply_gradients
 
 # Drawn defects cover few pixels. Unweighted, copying the input would cost the autoencoder little.
 _DEFECT_WEIGHT = 4
@@ -23,7 +22,7 @@ _DEFECT_WEIGHT = 4
 
 class TrainState(NamedTuple):
     variables: Variables
-    moments: optax.OptState
+    opt_state: optax.OptState
 
 
 def _keys(key: jax.Array, step: int) -> jax.Array:
@@ -42,11 +41,11 @@ def train_step(
     *,
     network: Repairer,
 ) -> tuple[TrainState, Losses]:
-    flawed, masks = draw_defects(_keys(key, step)[-1], crops)
+    defective, masks = draw_defects(_keys(key, step)[-1], crops)
 
     def objective(params: Any) -> tuple[jax.Array, tuple[Any, Losses]]:
         repaired, statistics = network.apply(
-            state.variables | {"params": params}, flawed, train=True, mutable="batch_stats"
+            state.variables | {"params": params}, defective, train=True, mutable="batch_stats"
         )
         errors = jax.vmap(dissimilarity_map)(repaired.images, crops)
         ssim = (errors * (1 + _DEFECT_WEIGHT * masks)).mean()
@@ -55,10 +54,10 @@ def train_step(
 
     params = state.variables["params"]
     gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(params)
-    params, moments = descend(
-        params, gradients, state.moments, progress=progress, peak_rate=peak_rate
+    params, opt_state = apply_gradients(
+        params, gradients, state.opt_state, progress=progress, peak_rate=peak_rate
     )
-    return TrainState({"params": params, **statistics}, moments), losses
+    return TrainState({"params": params, **statistics}, opt_state), losses
 
 
 @functools.partial(jax.jit, static_argnames=("count", "size"))

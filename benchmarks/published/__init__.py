@@ -5,7 +5,7 @@ import importlib.resources
 import tomllib
 from typing import Any
 
-from data_pipelines.category import GOOD
+from data_pipelines.datasets.category import GOOD
 
 METHODS = ("sae", "sae_dec", "iae", "iae_dec")
 TSDNET_METHODS = ("tsdnet_raw", "tsdnet", "tsdnet_fused")

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from absl import flags
 
-from benchmarks.cells_file import CELLS_SIGNATURE
-from benchmarks.keeping import CHANGED_RUNS
-from benchmarks.outputs import DEFAULT_FOLDER
 from benchmarks.recheck import readme, tables
-from data_pipelines import folders
-from data_pipelines.errors import FlawbenchError
-from inspection.arguments import Flags, describe_flags, optional_path, parse_only_flags
-from inspection.output.safety import PAGE_SIGNATURE, is_signed
-from inspection.process import run_command
+from benchmarks.render.cells_file import CELLS_SIGNATURE
+from benchmarks.render.keeping import CHANGED_RUNS
+from benchmarks.render.outputs import DEFAULT_FOLDER
+from data_pipelines.io import folders
+from data_pipelines.io.safety import PAGE_SIGNATURE, is_signed
+from flawbench_core.errors import FlawbenchError
+from inspection.cli.arguments import Flags, describe_flags, optional_path, parse_only_flags
+from inspection.runtime.process import run_command
 
 _FLAGS: Flags = {
     "output_dir": (
@@ -42,9 +42,9 @@ def _run(arguments: Sequence[str]) -> None:
         raise FlawbenchError(f"{folder} holds no tables; check --output_dir")
     faults = []
     for table in found:
-        findings = tables.check(table.parent, table.name)
-        faults += findings.faults
-        print(f"{table}: {findings.recomputed} figures recomputed, {findings.unchecked} not")
+        outcome = tables.check(table.parent, table.name)
+        faults += outcome.faults
+        print(f"{table}: {outcome.recomputed} figures recomputed, {outcome.unchecked} not")
     if not given.output_dir:
         faults += readme.faults(_README, folder)
     if faults:

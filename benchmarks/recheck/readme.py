@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks import published
-from benchmarks.cell import Cell
-from benchmarks.cells_file import read_cells
-from benchmarks.markdown_text import lines_of
-from data_pipelines.errors import FlawbenchError
-from inspection.csv_text import read_rows
+from benchmarks.aggregate.cell import Cell
+from benchmarks.render.cells_file import read_cells
+from benchmarks.render.text import lines_of
+from flawbench_core.errors import FlawbenchError
 from inspection.registry import METHODS
+from inspection.report.csv_text import read_rows
 
 _RULES = dict.fromkeys(published.METHODS, "the paper's") | dict.fromkeys(
     published.BASELINES, "MVTec's rule"

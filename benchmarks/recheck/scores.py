@@ -1,6 +1,6 @@
 """Each metric from the rows of a file of scores.
 
-This repeats `benchmarks/measures.py` on purpose, in the plainest form and with scikit-learn: a
+This repeats `table_metrics.py` on purpose, in the plainest form and with scikit-learn: a
 check that shared its code would share its faults.
 """
 
@@ -14,9 +14,9 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.declarations import FROM_GOOD_IMAGES
-from benchmarks.local_measures import LEAST_DEFECT_SHARE
-from data_pipelines.category import GOOD
+from benchmarks.aggregate.local_metrics import LEAST_DEFECT_SHARE
+from benchmarks.spec import FROM_GOOD_IMAGES
+from data_pipelines.datasets.category import GOOD
 from inspection.registry import METHODS
 
 Row = Mapping[str, str]
@@ -142,9 +142,9 @@ def _patch_accuracy(x: Scored, *, defective: bool) -> float:
 
 def _patch_auroc(x: Scored, *, clean: bool) -> float:
     scores, shares, images = x.patches()
-    flawed = shares >= LEAST_DEFECT_SHARE
-    counted = flawed | (shares == 0 if clean else ~x.defective[images])
-    return float(roc_auc_score(flawed[counted], scores[counted]))
+    defective = shares >= LEAST_DEFECT_SHARE
+    counted = defective | (shares == 0 if clean else ~x.defective[images])
+    return float(roc_auc_score(defective[counted], scores[counted]))
 
 
 def _pixel_area(x: Scored, *, name: str, weight: str) -> float:

@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import itertools
+import re
 import typing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,18 +11,48 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import totals
-from benchmarks.cell import TOTAL, Cell
-from benchmarks.cells_file import read_cells
-from benchmarks.measures import MEASURES
-from benchmarks.outputs import table_files
-from benchmarks.recheck import pages
+from benchmarks.aggregate.cell import TOTAL, Cell, total
+from benchmarks.aggregate.table_metrics import METRICS
 from benchmarks.recheck.scores import FORMULAS, Row, Scored
-from benchmarks.scores_file import SCORES_SIGNATURE
+from benchmarks.render import grids
+from benchmarks.render.cells_file import read_cells
+from benchmarks.render.outputs import table_files
+from benchmarks.render.scores_file import SCORES_SIGNATURE
+from benchmarks.render.text import escape, lines_of
 from benchmarks.tables import TABLES
-from data_pipelines.random_draws import SPLITS
-from data_pipelines.splits import PAPER_SPLIT
-from inspection.csv_text import read_rows
+from data_pipelines.datasets.splits import PAPER_SPLIT, SPLITS
+from inspection.registry import METHODS
+from inspection.report.csv_text import read_rows
+
+_ROUNDED = ("value", "low", "high", "seed_std", "correct")
+
+
+def _texts(cell: Cell) -> set[str]:
+    """The CSV has seven digits, so one that ends in 5 may have been rounded either way."""
+    present = {name: x for name in _ROUNDED if (x := getattr(cell, name))}
+    ways = itertools.product(*((x - 1e-9, x + 1e-9) for x in present.values()))
+    return {
+        grids.ours_text(dataclasses.replace(cell, **dict(zip(present, way, strict=True))))
+        for way in ways
+    }
+
+
+def page_faults(page: Path, cells: Sequence[Cell]) -> Iterator[str]:
+    """A row's figures must be among those of the method or category that it names."""
+    methods = {method.title: name for name, method in METHODS.items()}
+    methods |= {row.label: row.method for x in TABLES if x.id == page.stem for row in x.rows}
+    texts = [(cell, _texts(cell)) for cell in cells]
+    for line in (line for line in lines_of(page) if line.startswith("|")):
+        label, *fields = (field.strip() for field in re.split(r"(?<!\\)\|", line)[1:])
+        method = methods.get(label.partition(", against ")[0])
+        own = [
+            found for cell, found in texts if method == cell.method or label == escape(cell.dataset)
+        ]
+        # Where metrics run down, a row's label is neither.
+        allowed = set().union(*(own if own or method else (found for _, found in texts)))
+        for figure in (x for x in fields if x.startswith("**") and x not in allowed):
+            yield f"{page} shows {figure} for {label}, and its CSV does not"
+
 
 # Scores have seven digits, which can tie two that differed.
 _TOLERANCE = 2e-5
@@ -31,7 +63,7 @@ _OF_DEFECTIVE = dict.fromkeys(("good_accuracy", "tnr", "fpr"), False) | dict.fro
 )
 
 
-class Findings(NamedTuple):
+class Outcome(NamedTuple):
     recomputed: int
     unchecked: int
     """Figures that the scores don't bear on, such as times and sizes."""
@@ -74,7 +106,7 @@ class _Scores:
         return np.array([FORMULAS[measure](self.scored(cell, n)) for n in range(len(cell.seeds))])
 
 
-def _measure_names(table_id: str) -> dict[str, str]:
+def _metric_names(table_id: str) -> dict[str, str]:
     panels = (panel for table in TABLES if table.id == table_id for panel in table.panels)
     return {x.metric: x.measure for panel in panels for x in panel.columns if x.measure}
 
@@ -86,7 +118,7 @@ def _recomputed(
     if cell.dataset == TOTAL:
         place = ("subset", "method", "variant", "protocol", "metric")
         parts = [x for x in cells if all(getattr(x, name) == getattr(cell, name) for name in place)]
-        return {"value": totals.total([x for x in parts if x.dataset != TOTAL]).value}
+        return {"value": total([x for x in parts if x.dataset != TOTAL]).value}
     by_seed = scores.by_seed(cell, measure)
     found: dict[str, typing.Any] = {"value": by_seed.mean(), "seed_values": by_seed}
     if len(by_seed) > 1:
@@ -106,21 +138,21 @@ def _disagreements(cell: Cell, found: dict[str, typing.Any]) -> Iterator[str]:
             yield f"has {name} {stated}, but the scores give {np.round(value, 7)}"
 
 
-def check(folder: Path, table_id: str) -> Findings:
-    files, names = table_files(folder, table_id), _measure_names(table_id)
+def check(folder: Path, table_id: str) -> Outcome:
+    files, names = table_files(folder, table_id), _metric_names(table_id)
     every = read_cells(files.cells)
     cells = [cell for cell in every if cell.value is not None]
-    if unknown := [x.metric for x in cells if x.method and x.metric not in MEASURES]:
-        return Findings(0, len(cells), [f"{files.cells} has the unknown metric {unknown[0]}"])
+    if unknown := [x.metric for x in cells if x.method and x.metric not in METRICS]:
+        return Outcome(0, len(cells), [f"{files.cells} has the unknown metric {unknown[0]}"])
     if every and not any(cell.method for cell in every):
-        return Findings(0, len(cells), [])  # A table of counts is read from the images.
-    faults, count = list(pages.faults(files.markdown, cells)), 0
+        return Outcome(0, len(cells), [])  # A table of counts is read from the images.
+    faults, count = list(page_faults(files.markdown, cells)), 0
     if not cells:
-        return Findings(0, 0, faults)  # A table that was not run has no scores.
+        return Outcome(0, 0, faults)  # A table that was not run has no scores.
     scores = _Scores(files.scores)
     for cell in cells:
         measure = names.get(cell.metric, cell.metric)
-        if MEASURES[measure].style in ("size", "setting") and measure not in FORMULAS:
+        if METRICS[measure].style in ("size", "setting") and measure not in FORMULAS:
             continue
         try:
             wrong = list(_disagreements(cell, _recomputed(cell, measure, cells, scores)))[:1]
@@ -129,4 +161,4 @@ def check(folder: Path, table_id: str) -> Findings:
         place = " ".join(filter(None, (*dataclasses.astuple(cell)[:5], cell.variant)))
         faults += [f"{files.cells}: {place} {text}" for text in wrong]
         count += 1
-    return Findings(count, len(cells) - count, faults)
+    return Outcome(count, len(cells) - count, faults)

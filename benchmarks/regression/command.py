@@ -1,24 +1,73 @@
-"""The regression's command line: which cases run, and what is printed about them."""
+"""The regression's command line: which cases run on which images, and what is printed."""
 
+import functools
 import math
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from absl import flags
 from tabulate import tabulate
 
-from benchmarks.footer import SIZE_ORDER
-from benchmarks.regression import expectations, selection
-from benchmarks.regression.case import Case, Figures
-from benchmarks.regression.expectations import SEEDS, Expectation, Key
-from data_pipelines import atomic
-from data_pipelines.errors import FlawbenchError
-from inspection.arguments import Flags, describe_flags, names_in, optional_path, parse_only_flags
-from inspection.hardware import describe_device
-from inspection.process import one_line, run_command
+from benchmarks.regression import expectations, fixed, memoriser, retrained
+from benchmarks.regression.expectations import SEEDS, Case, Expectation, Figures, Key
+from benchmarks.render.footer import SIZE_ORDER
+from data_pipelines.datasets import catalogue
+from data_pipelines.datasets.data_set import needed_layout
+from data_pipelines.datasets.demo import sets as demo
+from data_pipelines.datasets.micro_surface import MICRO_SURFACE
+from data_pipelines.datasets.mvtec import MVTEC
+from data_pipelines.io import atomic
+from flawbench_core.errors import FlawbenchError
+from inspection.cli.arguments import (
+    Flags,
+    describe_flags,
+    names_in,
+    optional_path,
+    parse_only_flags,
+)
 from inspection.registry import METHODS
+from inspection.runtime.devices import describe_device
+from inspection.runtime.process import one_line, run_command
 from inspection.settings import require_known
+
+# Real images get these methods too, beside the pretrained ones.
+_ON_REAL_IMAGES = ("sae_dec", "repair", "tsdnet_fused")
+# Without these, the first other category of the same kind stands in.
+_REAL = {False: "grid", True: "Class8"}
+_DEMO = {False: "demo_mesh", True: "demo_labelled"}
+# Colour takes other code, so this method is trained on it.
+_IN_COLOUR = {"ae_l2": "demo_weave", "tsdnet": "demo_parts"}
+
+
+def on_demo_sets(methods: Sequence[str], folder: Path) -> Iterator[Case]:
+    load = functools.cache(functools.partial(demo.load, folder))
+    yield from (x for x in fixed.cases(load) if x.method in methods)
+    yield from memoriser.cases(load(_DEMO[False]))
+    for name in (name for name in methods if not METHODS[name].weights):
+        category = load(_IN_COLOUR.get(name, _DEMO[METHODS[name].supervised]))
+        yield from retrained.cases([name], category, synthetic=True)
+
+
+def on_real_images(methods: Sequence[str], data_dir: Path, folder: Path) -> Iterator[Case]:
+    found = catalogue.discover(data_dir, folder).items()
+    if not (sources := {name: x for name, x in found if x.data_set is not MICRO_SURFACE}):
+        raise FlawbenchError(
+            f"{data_dir} holds no data set with good images; {needed_layout(MVTEC.folder)}"
+        )
+    guarded = [name for name in methods if METHODS[name].weights or name in _ON_REAL_IMAGES]
+    if not guarded:
+        raise FlawbenchError("none of those --methods is guarded on real images; drop --data_dir")
+    for labelled, usual in _REAL.items():
+        own = [name for name in guarded if METHODS[name].supervised == labelled]
+        # A good-only method can do without the defects of a labelled set.
+        names = [name for name, x in sources.items() if x.data_set.labelled or not labelled]
+        if own and not names:
+            print(f"{data_dir} holds no labelled set, so {own[0]} runs on the demo set only.")
+        elif own:
+            category = sources[usual if usual in names else names[0]].load()
+            yield from retrained.cases(own, category, synthetic=False)
+
 
 _FLAGS: Flags = {
     "data_dir": (flags.DEFINE_string, "Also guard a reduced run on these real images."),
@@ -108,10 +157,10 @@ def _run(arguments: Sequence[str]) -> None:
     print(f"Regression on {describe_device()}, with small models and the synthetic demo sets.")
     with tempfile.TemporaryDirectory() as folder:
         data_dir = optional_path(given.data_dir)
-        real = list(selection.on_real_images(methods, data_dir, Path(folder))) if data_dir else []
+        real = list(on_real_images(methods, data_dir, Path(folder))) if data_dir else []
         if real:
             print(SIZE_ORDER)
-        cases = [*selection.on_demo_sets(methods, Path(folder)), *real]
+        cases = [*on_demo_sets(methods, Path(folder)), *real]
         (_update if given.update else _check)(cases, expected, path)
 
 

@@ -1,13 +1,30 @@
-"""The expectations: a CSV file with a line for each figure, so that a diff is readable."""
+"""What the regression measures, and expects: a CSV file with a line for each figure."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from data_pipelines import atomic
-from data_pipelines.errors import FlawbenchError
-from inspection.csv_text import csv_text, read_rows
+from data_pipelines.io import atomic
+from flawbench_core.errors import FlawbenchError
+from inspection.report.csv_text import csv_text, read_rows
+
+# By name.
+Figures = dict[str, float]
+
+
+class Case(NamedTuple):
+    """`data` names the images by their counts and size, so another copy of a set is other data.
+
+    Attributes:
+        measure: Takes a seed, which a fixed model ignores.
+    """
+
+    kind: Literal["fixed", "calibration", "retrained"]
+    data: str
+    method: str
+    measure: Callable[[int], Figures]
+
 
 COMMITTED = Path(__file__).with_name("expected.csv")
 SEEDS = range(5)

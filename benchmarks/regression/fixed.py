@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import inspection
-from benchmarks.regression.case import Case, Figures
-from data_pipelines.category import Category
-from inspection import pixel_metrics
+from benchmarks.regression.expectations import Case, Figures
+from data_pipelines.datasets.category import Category
+from inspection.metrics import pixel_metrics
 from inspection.regions import enlarge
 
 FOLDER = Path(__file__).with_name("models")
@@ -35,7 +35,7 @@ def _measure(method: str, category: Category, seed: int) -> Figures:
         if sample.mask:
             truth = sample.mask.marks()
             found["map_on_defects"].append(enlarge(result.anomaly_map, truth.shape)[truth].mean())
-            found["iou"].append(pixel_metrics.agreement(result.mask, truth).iou)
+            found["iou"].append(pixel_metrics.overlap(result.mask, truth).iou)
     return {name: float(np.mean(values)) for name, values in found.items()}
 
 

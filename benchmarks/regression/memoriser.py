@@ -12,13 +12,12 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 
-from anomaly.bank import NO_PART
-from benchmarks.regression.case import Case, Figures
-from data_pipelines.category import Category
-from data_pipelines.method import Method, Scores
-from data_pipelines.stages import Loop, TrainingImages
+from anomaly.bank import NO_GROUP
+from benchmarks.regression.expectations import Case, Figures
+from data_pipelines.datasets.category import Category
+from flawbench_core.method import Loop, Method, Scores, TrainingImages
 from inspection import detector
-from inspection.preparation import prepare
+from inspection.training.preparation import prepare
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,16 +30,16 @@ class _Config:
 def _fit(
     config: _Config, images: TrainingImages, key: jax.Array, loop: Loop
 ) -> dict[str, jax.Array]:
-    parts = list(images.parts or range(len(images.good)))
-    return {"images": jnp.stack(list(images.good)), "parts": jnp.array(parts)}
+    groups = list(images.groups or range(len(images.good)))
+    return {"images": jnp.stack(list(images.good)), "parts": jnp.array(groups)}
 
 
 @functools.partial(jax.jit, static_argnames="config")
 def _score(
-    config: _Config, state: dict[str, jax.Array], image: jax.Array, without: int = NO_PART
+    config: _Config, state: dict[str, jax.Array], image: jax.Array, exclude_group: int = NO_GROUP
 ) -> Scores:
     gaps = jnp.abs(state["images"] - image[None]).mean(axis=(1, 2, 3))
-    nearest = jnp.where(state["parts"] == without, jnp.inf, gaps).min()
+    nearest = jnp.where(state["parts"] == exclude_group, jnp.inf, gaps).min()
     return Scores(nearest, nearest.reshape(1, 1), jnp.full(image.shape[:2], nearest))
 
 

@@ -10,15 +10,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from benchmarks import evaluation
-from benchmarks.evaluation import Run
-from benchmarks.evidence import Evidence
-from benchmarks.jobs import Job
-from benchmarks.measures import MEASURES
-from benchmarks.regression.case import Case, Figures
-from benchmarks.trials import Trial
-from data_pipelines.category import Category
-from data_pipelines.method import Config, with_settings
+from benchmarks.aggregate.predictions import PooledRun, Predictions
+from benchmarks.aggregate.table_metrics import METRICS
+from benchmarks.regression.expectations import Case, Figures
+from benchmarks.run import evaluation
+from benchmarks.run.evaluation import Run
+from benchmarks.run.jobs import Job
+from data_pipelines.datasets.category import Category
+from flawbench_core.method import Config, with_settings
 from inspection.registry import METHODS
 
 Item = TypeVar("Item")
@@ -66,9 +65,11 @@ def _figures(job: Job, run: Run) -> Figures:
     """None rests on the threshold, the highest of a few scores, which rounding can move far."""
     defective = np.array([sample.defective for sample in job.category.test])
     everything = np.ones_like(defective)
-    evidence = Evidence([Trial([run])], job.config, "", np.empty((1, 0)), defective, everything)
-    names = [x for x in _METRICS if job.category.has_masks or MEASURES[x].level == "image"]
-    figures = {name: x.value for name in names if (x := MEASURES[name].estimate(evidence))}
+    predictions = Predictions(
+        [PooledRun([run])], job.config, "", np.empty((1, 0)), defective, everything
+    )
+    names = [x for x in _METRICS if job.category.has_masks or METRICS[x].level == "image"]
+    figures = {name: x.value for name in names if (x := METRICS[name].estimate(predictions))}
     if run.held_out_area_scores:
         figures["area_score"] = statistics.mean(run.held_out_area_scores)
     tested = zip(job.category.test, run.scores, strict=True)
@@ -79,7 +80,7 @@ def _figures(job: Job, run: Run) -> Figures:
     if losses := [point["loss"] for point in last if "loss" in point]:
         figures["last_loss"] = statistics.mean(losses)
     if run.clusters:
-        figures["top_assignment"] = float(run.clusters["shares"].max(axis=1).mean())
+        figures["top_assignment"] = float(run.clusters["soft_assignments"].max(axis=1).mean())
     return figures
 
 
@@ -91,7 +92,7 @@ def _measure(method: str, category: Category, seed: int) -> Figures:
 
 def _name(category: Category) -> str:
     """A copy without masks has fewer figures, so it must not take the place of one with them."""
-    name = "{} {} of {}x{}".format(category.name, len(category.images), *max(category.census.sizes))
+    name = "{} {} of {}x{}".format(category.name, len(category.images), *max(category.stats.sizes))
     return name if category.has_masks else f"{name} without masks"
 
 

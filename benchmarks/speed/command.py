@@ -7,23 +7,30 @@ from pathlib import Path
 import jax
 from absl import flags
 
-from benchmarks import keeping, pytorch_extra
-from benchmarks.figures import drawing
-from benchmarks.file_names import safe_name
-from benchmarks.index import write_index
-from benchmarks.outputs import DEFAULT_FOLDER
+from benchmarks.render import keeping
+from benchmarks.render.figures import drawing
+from benchmarks.render.index import write_index
+from benchmarks.render.outputs import DEFAULT_FOLDER
+from benchmarks.render.text import safe_name
 from benchmarks.speed import functions, plot, report
-from benchmarks.speed.models import Model
+from benchmarks.speed.models import Subject
 from benchmarks.speed.timing import COMPILED, EAGER, Measurement, Workload, measure
-from data_pipelines import atomic
-from data_pipelines.errors import FlawbenchError
-from inspection.arguments import Flags, describe_flags, names_in, optional_path, parse_only_flags
-from inspection.hardware import default_budget, describe_one_device
-from inspection.output.safety import PAGE_SIGNATURE, require_ours
-from inspection.process import one_line, run_command
+from benchmarks.torch_baselines import optional
+from data_pipelines.io import atomic
+from data_pipelines.io.safety import PAGE_SIGNATURE, require_ours
+from flawbench_core.errors import FlawbenchError
+from inspection.cli.arguments import (
+    Flags,
+    describe_flags,
+    names_in,
+    optional_path,
+    parse_only_flags,
+)
 from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
+from inspection.runtime.devices import default_budget, describe_one_device
+from inspection.runtime.process import one_line, run_command
 from inspection.settings import require_known
-from inspection.weights import NoWeightsError
+from inspection.training.weights import NoWeightsError
 
 _ROUNDS, _MOST_ROUNDS = 12, 1000
 # One of each way to cut an image up, on images of these multiples of the usual area.
@@ -52,13 +59,13 @@ _FLAGS: Flags = {
 
 
 def _workloads(methods: Sequence[str], budget: str, forms: Sequence[str]) -> Iterator[Workload]:
-    pytorch_extra.prepare_for_timing()
+    optional.prepare_for_timing()
     yield functions.matrix_product(forms)
     yield from functions.workloads(forms)
     for name in methods:
-        pytorch_extra.prepare_for_timing(name)
+        optional.prepare_for_timing(name)
         try:
-            model = Model(name, budget)
+            model = Subject(name, budget)
         except NoWeightsError as error:
             yield Workload(f"{name}_inspect", "", {}, note=f"not run: {one_line(error)}")
             continue
@@ -102,7 +109,7 @@ def _run(arguments: Sequence[str]) -> None:
     require_known("budget", [budget := given.budget or default_budget()], BUDGETS)
     if not 1 <= rounds <= _MOST_ROUNDS:
         raise FlawbenchError(f"--rounds must be from 1 to {_MOST_ROUNDS}, not {rounds}")
-    forms = (EAGER, COMPILED)[: 1 + compiles] if pytorch_extra.version() else ()
+    forms = (EAGER, COMPILED)[: 1 + compiles] if optional.version() else ()
     changes = [
         *[f"--methods={','.join(methods)}"] * (methods != usual),
         *[f"--budget={budget}"] * (budget != default_budget()),
@@ -112,9 +119,9 @@ def _run(arguments: Sequence[str]) -> None:
     folder = _claim(given.output_dir, changes)
 
     print(f"Speed on {describe_one_device()}, budget {budget}, with generated images.")
-    print(f"Beside PyTorch: {' and '.join(forms)}." if forms else f"{pytorch_extra.MISSING}.")
+    print(f"Beside PyTorch: {' and '.join(forms)}." if forms else f"{optional.MISSING}.")
     found = [_measure(workload, rounds) for workload in _workloads(methods, budget, forms)]
-    run = report.Run(found, " ".join(["python -m benchmarks.speed", *changes]), budget)
+    run = report.Session(found, " ".join(["python -m benchmarks.speed", *changes]), budget)
     cells = report.csv(run)
     if not given.replace:
         folder = keeping.choose_folder(

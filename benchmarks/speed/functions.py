@@ -16,8 +16,8 @@ from anomaly.otsu import otsu_thresholds
 from anomaly.ssim import dissimilarity_map
 from benchmarks.speed.models import texture
 from benchmarks.speed.timing import EAGER, JAX, Side, Workload
-from data_pipelines.patches import extract_patches, patch_origins
-from data_pipelines.wavelets import dwt2
+from data_pipelines.transforms.patches import extract_patches, patch_origins
+from data_pipelines.transforms.wavelets import dwt2
 
 MATRIX_PRODUCT = "matrix_product"
 _MATRIX_SIDE = 2048

@@ -10,15 +10,14 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.speed.timing import EAGER, JAX, Side, Workload
-from data_pipelines.method import Scores, Thresholds, with_settings
 from data_pipelines.preprocessing import WHITE_16_BIT, Preprocessing
-from data_pipelines.stages import Loop, Stage, TrainingImages
+from flawbench_core.method import Loop, Scores, Stage, Thresholds, TrainingImages, with_settings
 from inspection import regions
 from inspection.calibration import Calibration
 from inspection.detector import Detector
-from inspection.devices import on_device
 from inspection.registry import METHODS
-from inspection.weights import load_weights
+from inspection.runtime.devices import on_device
+from inspection.training.weights import load_weights
 
 _FEW_IMAGES = 4
 _AS_IT_IS = Preprocessing(scale=1.0, channels=1, white_16_bit=WHITE_16_BIT)
@@ -68,7 +67,7 @@ def _inspection(score: Callable[[np.ndarray], Scores], pixels: np.ndarray) -> Si
     return inspect
 
 
-class Model:
+class Subject:
     """A method and generated images of its working size. Its speed needs no trained weights."""
 
     def __init__(self, name: str, budget: str) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.figures.drawing import STYLE, to_bytes
-from benchmarks.speed.report import Row, Run, by_size, of_models
+from benchmarks.render.figures.drawing import STYLE, to_bytes
+from benchmarks.speed.report import Row, Session, by_size, of_models
 
 
 def _bars(axes: Axes, rows: Sequence[Row]) -> None:
@@ -37,7 +37,7 @@ def _growth(axes: Axes, groups: dict[str, list[Row]]) -> None:
     axes.legend()
 
 
-def draw(run: Run) -> bytes:
+def draw(run: Session) -> bytes:
     groups = by_size(rows := run.rows)
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(10.5, 5.2), layout="constrained")

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from benchmarks import footer, layouts, published, pytorch_extra
-from benchmarks.figures.drawing import SHARED
-from benchmarks.markdown_text import code, escape
+from benchmarks import published
+from benchmarks.render import footer, grids
+from benchmarks.render.figures.drawing import SHARED
+from benchmarks.render.text import code, escape
 from benchmarks.speed.functions import MATRIX_PRODUCT
 from benchmarks.speed.timing import COMPILED, EAGER, JAX, Measurement
-from inspection.csv_text import csv_text
-from inspection.hardware import describe_one_device
-from inspection.output.safety import PAGE_SIGNATURE
+from benchmarks.torch_baselines import optional
+from data_pipelines.io.safety import PAGE_SIGNATURE
+from inspection.report.csv_text import csv_text
+from inspection.runtime.devices import describe_one_device
 
 FIGURE = f"{SHARED}/speed.png"
 _HEADER = (
@@ -25,7 +27,7 @@ CSV_SIGNATURE = ",".join(_COLUMNS[:5])
 Row = dict[str, Any]
 
 
-class Run(NamedTuple):
+class Session(NamedTuple):
     measurements: Sequence[Measurement]
     command: str
     budget: str
@@ -66,7 +68,7 @@ class Run(NamedTuple):
         return row
 
 
-def csv(run: Run) -> str:
+def csv(run: Session) -> str:
     return csv_text(_COLUMNS, (list(row.values()) for row in run.rows))
 
 
@@ -116,13 +118,13 @@ def _both(row: Row, name: str, style: str) -> list[str]:
 
 
 def _grid(headings: str, lines: Sequence[list[str]]) -> str:
-    return layouts.grid(headings.split("|"), lines)
+    return grids.grid(headings.split("|"), lines)
 
 
 _RACE = "workload|size|JAX, ms|PyTorch, ms|its faster form|speedup"
 
 
-def _models(run: Run) -> Iterator[str]:
+def _models(run: Session) -> Iterator[str]:
     rows = of_models(run.rows)
     yield "## Training steps and inspections"
     yield "A step includes drawing its batch. An inspection goes from an array to verdict and mask."
@@ -190,17 +192,17 @@ def _sizes(rows: Sequence[Row]) -> Iterator[str]:
         yield _grid("method|size|JAX, ms|ms a megapixel|MB", lines)
 
 
-def _footer(run: Run) -> Iterator[str]:
+def _footer(run: Session) -> Iterator[str]:
     yield f"Command: {code(run.command)}"
     yield f"Budget `{run.budget}`, on {describe_one_device()}, with synthetic images."
     yield footer.SIZE_ORDER
     yield from (f"{code(x['workload'])}: {escape(x['note'])}" for x in run.rows if x["note"])
-    if not pytorch_extra.version():
-        yield f"{escape(pytorch_extra.MISSING)}."
-    yield footer.versions(with_pytorch=bool(pytorch_extra.version()))
+    if not optional.version():
+        yield f"{escape(optional.MISSING)}."
+    yield footer.versions(with_pytorch=bool(optional.version()))
 
 
-def page(run: Run) -> str:
+def page(run: Session) -> str:
     blocks = [
         PAGE_SIGNATURE,
         "# Speed: JAX beside PyTorch",

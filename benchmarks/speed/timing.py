@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from inspection.process import one_line, return_freed_memory
+from inspection.runtime.process import one_line, return_freed_memory
 
 JAX, EAGER, COMPILED = "JAX", "eager", "compiled"
 _TURN_SECONDS = 0.15

@@ -1,30 +1,20 @@
 """Every table, as a declaration."""
 
-from benchmarks.tables import (
-    ablation,
-    accuracy,
-    clustering,
-    counts,
-    experiments,
-    leaderboard,
-    parity,
-    reconstruction,
-    tsdnet,
-)
+from benchmarks.tables import autoencoder, experiments, leaderboard, parity, tsdnet
 
 TABLES = (
-    *counts.TABLES,
-    *reconstruction.TABLES,
+    *autoencoder.COUNT_TABLES,
+    *autoencoder.RECONSTRUCTION_TABLES,
     experiments.TABLE_6,
-    accuracy.TABLE_7,
-    *accuracy.PATCH_TABLES,
-    *accuracy.IMAGE_TABLES,
-    accuracy.TABLE_14,
-    accuracy.TABLE_15,
+    autoencoder.TABLE_7,
+    *autoencoder.PATCH_TABLES,
+    *autoencoder.IMAGE_TABLES,
+    autoencoder.TABLE_14,
+    autoencoder.TABLE_15,
     experiments.GAP_EXPERIMENTS,
-    clustering.DEC_ABLATION,
+    experiments.DEC_ABLATION,
     *tsdnet.TABLES,
-    ablation.TSDNET_ABLATION,
+    tsdnet.TSDNET_ABLATION,
     leaderboard.LEADERBOARD,
     leaderboard.FALSE_ALARMS,
     leaderboard.STRAY_DEFECTS,

@@ -1,8 +1,8 @@
 """The methods that learn from good images, side by side; and whether their promise holds."""
 
 from benchmarks import published
-from benchmarks.declarations import Column, Panel, Row, Table
-from data_pipelines.random_draws import DRAWS, RANDOM_DRAWS, SPLITS, STRAY_DRAWS, Draw
+from benchmarks.spec import Column, Panel, Row, Table
+from data_pipelines.datasets.splits import DRAWS, RANDOM_DRAWS, SPLITS, STRAY_DRAWS, Draw
 from inspection.registry import DEFAULT_METHOD, METHODS
 
 _EVERYWHERE = ("memory", "patchcore", "repair")

@@ -1,7 +1,7 @@
 """Whether a model that is trained from scratch does as well in JAX as in PyTorch."""
 
-from benchmarks.declarations import CALIBRATED, Column, Row, Table
-from benchmarks.tables.gains import with_gains
+from benchmarks.spec import CALIBRATED, Column, Row, Table
+from benchmarks.tables.rows import with_gains
 from benchmarks.tables.tsdnet import RANKING
 
 _DESIGN = (

@@ -1,8 +1,8 @@
-"""The categories and rows that the first paper's tables share."""
+"""The categories, rows and panels that several tables share."""
 
 from benchmarks import published
-from benchmarks.declarations import Row
-from data_pipelines.demo.catalogue import LAYOUTS as DEMO_CATEGORIES
+from benchmarks.spec import Column, Panel, Protocol, Row
+from data_pipelines.datasets.demo.sets import LAYOUTS as DEMO_CATEGORIES
 
 CATEGORIES = ("nanofiber", "carpet", "grid")
 
@@ -17,3 +17,20 @@ _BASELINES = tuple(
     Row(name, skips=("nanofiber", *DEMO_CATEGORIES), optional=True) for name in published.BASELINES
 )
 COMPARED_ROWS = (*PAPER_ROWS, *_BASELINES, _REPAIR)
+
+
+_PAIRED = (
+    "Each row less its control, on the same images and seeds. With several seeds, these intervals "
+    "cover the variation between them too. One that holds 0 does not establish a difference, and "
+    "there is none where nothing varies. In a percentage, a gain of 0.010 is one point."
+)
+
+
+def with_gains(
+    title: str, caption: str, protocol: Protocol, *columns: Column, also: tuple[Column, ...] = ()
+) -> tuple[Panel, Panel]:
+    gains = tuple(Column(column.heading, f"{column.metric}_gain") for column in columns)
+    return (
+        Panel(title, caption, protocol, (*columns, *also), cites=False),
+        Panel(f"{title}: gains", _PAIRED, protocol, gains, cites=False),
+    )

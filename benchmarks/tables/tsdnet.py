@@ -1,9 +1,10 @@
-"""The six tables of the TSDNet paper."""
+"""The six tables of the TSDNet paper, and our experiments on its model."""
 
 import dataclasses
 
-from benchmarks.declarations import CALIBRATED, Axis, Column, Panel, Row, Table
-from data_pipelines.splits import PAPER_SPLIT
+from benchmarks.spec import CALIBRATED, Axis, Column, Panel, Row, Table
+from classifiers.tsdnet.methods import FUSED
+from data_pipelines.datasets.splits import PAPER_SPLIT
 
 _CLASSES = tuple(f"Class{number}" for number in (2, 3, 6, 7, 8, 9, 10))
 _THREE = (0, 1, 2)
@@ -171,3 +172,56 @@ TABLE_6 = Table(
 )
 
 TABLES = (TABLE_1, TABLE_2, TABLE_3, TABLE_4, TABLE_5, TABLE_6)
+
+
+def _set(method: str, label: str, **settings: object) -> Row:
+    return Row(method, label, lambda _: settings)
+
+
+def _with_fused(label: str, setting: str) -> Row:
+    return _set("tsdnet", label, **{setting: FUSED[setting]})
+
+
+_ABLATION_RATES = (Column("TPR", "tpr"), Column("TNR", "tnr"))
+
+TSDNET_ABLATION = Table(
+    "tsdnet_ablation",
+    "Experiments: one change at a time to TSDNet",
+    ("Class8", "kolektor"),
+    (
+        _set("tsdnet", "TSDNet"),
+        _with_fused("with all four sub-bands", "bands"),
+        _with_fused("with hard-negative mining", "mining_rounds"),
+        _with_fused("with a larger pool", "defect_windows"),
+        _with_fused("with the last map's maximum", "head"),
+        _with_fused("judged by its surest window", "rule"),
+        _set("tsdnet", "with the paper's learning rate, 1e-6", learning_rate=1e-6),
+        _set("tsdnet", "with the db2 wavelet", wavelet="db2"),
+        _set("tsdnet_fused", "TSDNet fused (ours), from all its defective images"),
+        *(
+            _set("tsdnet_fused", f"from {n} defective images", defective_images=n)
+            for n in (20, 10, 5)
+        ),
+    ),
+    (
+        Panel(
+            "Without a threshold",
+            "Each row changes one setting of the model named above it. The CSV's `variant` column "
+            "gives the setting.",
+            "",
+            RANKING,
+        ),
+        Panel(
+            "When any window fires",
+            "The threshold is a guess: 0, the paper's for KolektorSDD.",
+            "paper",
+            _ABLATION_RATES,
+        ),
+        Panel(
+            "At a calibrated threshold",
+            f"Against the panel above, each row shows what calibration does alone. {CALIBRATED}",
+            "calibrated",
+            _ABLATION_RATES,
+        ),
+    ),
+)

@@ -27,8 +27,7 @@ from benchmarks.torch_baselines.twin import (
     on_device,
     on_host,
 )
-from data_pipelines.method import Scores, Segments
-from data_pipelines.stages import Loop, TrainingImages
+from flawbench_core.method import Loop, Scores, Segments, TrainingImages
 
 
 def _vectors(latents: Tensor) -> Tensor:
@@ -38,9 +37,9 @@ def _vectors(latents: Tensor) -> Tensor:
 def clustering_loss(latents: Tensor, centres: Tensor, alpha: float) -> Tensor:
     vectors = _vectors(latents)
     squares = (vectors**2).sum(1, keepdim=True) + (centres**2).sum(1) - 2 * vectors @ centres.T
-    log_shares = (-(alpha + 1) / 2 * torch.log1p(squares / alpha)).log_softmax(1)
-    targets = (2 * log_shares - log_shares.logsumexp(0)).log_softmax(1).detach()
-    return functional.kl_div(log_shares, targets, reduction="batchmean", log_target=True)
+    log_soft_assignments = (-(alpha + 1) / 2 * torch.log1p(squares / alpha)).log_softmax(1)
+    targets = (2 * log_soft_assignments - log_soft_assignments.logsumexp(0)).log_softmax(1).detach()
+    return functional.kl_div(log_soft_assignments, targets, reduction="batchmean", log_target=True)
 
 
 class AutoencoderTwin(Twin):

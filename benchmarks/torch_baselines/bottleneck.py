@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from anomaly.baselines.bottleneck.config import BottleneckConfig
+from anomaly.baselines.bottleneck.model import BottleneckConfig
 from benchmarks.torch_baselines import flax_weights
 from benchmarks.torch_baselines.image_functions import dissimilarity, gaussian_window, patches_of
 from benchmarks.torch_baselines.twin import (
@@ -19,8 +19,7 @@ from benchmarks.torch_baselines.twin import (
     on_device,
     on_host,
 )
-from data_pipelines.method import Scores
-from data_pipelines.stages import Loop, TrainingImages
+from flawbench_core.method import Loop, Scores, TrainingImages
 
 # Each layer's output channels and stride.
 _LAYERS = ((32, 2), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), (64, 1), (32, 1))

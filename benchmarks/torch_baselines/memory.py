@@ -19,7 +19,7 @@ from benchmarks.torch_baselines.twin import (
     on_device,
     on_host,
 )
-from data_pipelines.method import Scores
+from flawbench_core.method import Scores
 
 _BANK_CHUNK = 1024
 

@@ -13,9 +13,8 @@ from benchmarks.torch_baselines.image_functions import haar, patches_of
 from benchmarks.torch_baselines.twin import Inspector, Twin, channels_last, on_device, on_host
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.window_pool import draw_pool
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Scores, Windows
-from data_pipelines.stages import Loop, TrainingImages
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Loop, Scores, TrainingImages, Windows
 
 # All the windows of an image at once would overflow a CPU's cache.
 _CHUNK = 25

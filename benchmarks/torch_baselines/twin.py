@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Scores
-from data_pipelines.stages import Loop, Stage, TrainingImages
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Loop, Scores, Stage, TrainingImages
 
 Inspector = Callable[[np.ndarray], Scores]
 

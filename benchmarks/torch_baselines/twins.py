@@ -12,8 +12,7 @@ from benchmarks.torch_baselines.bottleneck import BottleneckTwin
 from benchmarks.torch_baselines.memory import MemoryTwin
 from benchmarks.torch_baselines.patch_cnn import PatchCnnTwin
 from benchmarks.torch_baselines.twin import Inspector, Twin
-from data_pipelines.method import Config, Method, Scores
-from data_pipelines.stages import Loop, TrainingImages
+from flawbench_core.method import Config, Loop, Method, Scores, TrainingImages
 
 # Each takes a config, the images' channels, and whether to compile.
 TWINS: dict[str, Callable[..., Twin]] = {

@@ -4,9 +4,9 @@ import dataclasses
 
 from classifiers.judgment import Rule
 from classifiers.tsdnet.network import REDUCTION, Bands, Head, PatchCnn
-from data_pipelines import limits
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.wavelets import require_wavelet
+from data_pipelines.transforms.wavelets import require_wavelet
+from flawbench_core import config
+from flawbench_core.errors import FlawbenchError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +38,8 @@ class TsdnetConfig:
 
     def __post_init__(self) -> None:
         optional = ("working_height", "defective_images", "mining_rounds")
-        limits.require_positive(self, may_be_zero=optional)
-        limits.require_at_most(self, "window_stride", "window")
+        config.require_positive(self, may_be_zero=optional)
+        config.require_at_most(self, "window_stride", "window")
         if self.patch_size > self.working_size:
             raise FlawbenchError(
                 f"working_size ({self.working_size}) is below a window's {self.patch_size} pixels"

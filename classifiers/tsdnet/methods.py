@@ -4,9 +4,8 @@ import operator
 
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.scoring import score
-from classifiers.tsdnet.training import Model, fit
-from data_pipelines.method import Method, Thresholds, with_settings
-from data_pipelines.stages import Usage
+from classifiers.tsdnet.training import TsdnetState, fit
+from flawbench_core.method import Method, Thresholds, Usage, with_settings
 
 _BUDGETS: dict[str, dict[str, object]] = {
     "quick": {"steps": 400},
@@ -29,7 +28,7 @@ def tsdnet(title: str, **changes: object) -> Method:
         {budget: with_settings(config, settings) for budget, settings in _BUDGETS.items()},
         fit,
         score,
-        restore=lambda saved: Model(saved["variables"], Usage(**saved["usage"])),
+        restore=lambda saved: TsdnetState(saved["variables"], Usage(**saved["usage"])),
         supervised=True,
         # Under every rule, a score above 0 means that some window is above even odds.
         fixed_thresholds=Thresholds(image=0.0, pixel=0.0),

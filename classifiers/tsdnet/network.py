@@ -1,14 +1,43 @@
 """The paper's 11 layers: the input, four convolutions with their pooling, and two dense layers."""
 
+import functools
 from typing import Any, Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from classifiers.tsdnet.layers import convolve_and_pool
-from data_pipelines.compiling import network_jit
-from data_pipelines.wavelets import dwt2
+from data_pipelines.transforms.wavelets import dwt2
+from flawbench_core.nn import convolutions, cpu_convolutions
+from flawbench_core.nn.compiling import network_jit
+from flawbench_core.nn.pooling import max_pool
+
+# XLA's convolution is slow on an input with no more channels than this.
+_FEW_CHANNELS = 4
+
+
+def _in_turn(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return max_pool(convolutions.same(x, kernel))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve_and_pool(x: jax.Array, kernel: jax.Array, layer: int) -> jax.Array:
+    """Of an NHWC input with even sides. Layers count from 0, and differ only in speed."""
+    if x.shape[-1] <= _FEW_CHANNELS:
+        padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        return functools.reduce(jnp.maximum, cpu_convolutions.direct(padded, kernel, 2, phases=2))
+    if layer == 1:
+        # XLA would compute the first layer again for each row that Winograd's form reads.
+        return max_pool(convolutions.plain_same(x, kernel))
+    return _in_turn(x, kernel)
+
+
+# Doing both at once stores nothing at the full size, but its gradient is the slower.
+convolve_and_pool.defvjp(
+    lambda x, kernel, layer: jax.vjp(_in_turn, x, kernel),
+    lambda layer, pull_back, outputs: pull_back(outputs),
+)
+
 
 Bands = Literal["none", "low", "all"]
 # What the dense layers get of each channel of the last map: all of it, or its maximum.
@@ -65,7 +94,7 @@ def log_odds(network: PatchCnn, variables: dict[str, Any], patches: jax.Array) -
     """Of a defect, for each patch. The softmax's chance of one is their logistic function."""
     logits = network.bind(variables)(patches)
     # XLA's max-pooling drops NaN, which would leave a fault looking like a score.
-    is_sound = jnp.isfinite(
+    is_finite = jnp.isfinite(
         patches.sum(axis=(1, 2, 3)) + sum(map(jnp.sum, jax.tree.leaves(variables)))
     )
-    return jnp.where(is_sound, logits[:, 1] - logits[:, 0], jnp.nan)
+    return jnp.where(is_finite, logits[:, 1] - logits[:, 0], jnp.nan)

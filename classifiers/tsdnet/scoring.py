@@ -9,9 +9,9 @@ import numpy as np
 from classifiers.judgment import Rule, judge
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.network import log_odds
-from classifiers.tsdnet.training import Model
-from data_pipelines.method import Scores, Windows
-from data_pipelines.patches import extract_patches, in_chunks, patch_origins
+from classifiers.tsdnet.training import TsdnetState
+from data_pipelines.transforms.patches import extract_patches, in_chunks, patch_origins
+from flawbench_core.method import Scores, Windows
 
 
 def _spread(values: jax.Array, starts: np.ndarray, size: int, *, maximum: bool) -> jax.Array:
@@ -42,7 +42,7 @@ def scores_of_windows(
     return scores._replace(windows=Windows(matrix, to_pixels(judged, maximum=True)))
 
 
-def score(config: TsdnetConfig, model: Model, image: jax.Array) -> Scores:
+def score(config: TsdnetConfig, model: TsdnetState, image: jax.Array) -> Scores:
     shape, size, stride = image.shape[:2], config.patch_size, config.stride
 
     def inspect(origins: np.ndarray) -> jax.Array:

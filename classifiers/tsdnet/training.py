@@ -10,15 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from classifiers.mining import hardest_windows
-from classifiers.random_windows import cut_windows
+from classifiers.random_windows import cut_windows, hardest_windows
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.network import PatchCnn, log_odds
 from classifiers.tsdnet.window_pool import WindowPool, draw_pool
-from data_pipelines.compiling import network_jit
-from data_pipelines.optimiser import ADAM, descend
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages, Usage
-from data_pipelines.wavelets import BANDS
+from data_pipelines.transforms.wavelets import BANDS
+from flawbench_core.method import Loop, Losses, Stage, TrainingImages, Usage
+from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import ADAM, apply_gradients
 
 _MINED_PER_ROUND = 256
 # This many good windows set the mean and deviation of the network's input.
@@ -27,22 +26,22 @@ _STANDARDISING_WINDOWS = 256
 
 class TrainState(NamedTuple):
     variables: dict[str, Any]
-    moments: optax.OptState
+    opt_state: optax.OptState
     mined: jax.Array
     """(n, 4): the hard good windows so far. Before any mining, one row that is not used."""
     counts: jax.Array
     """The pool's defective windows, its good windows and its images' pixels."""
 
 
-class Model(NamedTuple):
+class TsdnetState(NamedTuple):
     variables: dict[str, Any]
     usage: Usage
 
 
-@network_jit(static_argnames="network", donate_argnames=("variables", "moments"))
+@network_jit(static_argnames="network", donate_argnames=("variables", "opt_state"))
 def train_step(
     variables: dict[str, Any],
-    moments: optax.OptState,
+    opt_state: optax.OptState,
     patches: jax.Array,
     progress: float,
     peak_rate: float,
@@ -57,11 +56,11 @@ def train_step(
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), logits
 
     (loss, logits), gradients = jax.value_and_grad(objective, has_aux=True)(variables["params"])
-    params, moments = descend(
-        variables["params"], gradients, moments, progress=progress, peak_rate=peak_rate
+    params, opt_state = apply_gradients(
+        variables["params"], gradients, opt_state, progress=progress, peak_rate=peak_rate
     )
     losses = {"loss": loss, "accuracy": (logits.argmax(axis=-1) == labels).mean()}
-    return variables | {"params": params}, moments, losses
+    return variables | {"params": params}, opt_state, losses
 
 
 @functools.partial(jax.jit, static_argnames=("count", "size"))
@@ -93,7 +92,7 @@ def _generator(key: jax.Array) -> np.random.Generator:
     return np.random.default_rng(int(jax.random.bits(key)))
 
 
-def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Model:
+def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> TsdnetState:
     """Each round of mining starts a stage. The stages share one schedule of `config.steps`."""
     pool_key, init_key, batch_key, mining_key = jax.random.split(key, 4)
     network, size, channels = config.network, config.patch_size, images.defective[0].shape[-1]
@@ -104,15 +103,15 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
         patches = jnp.zeros((_STANDARDISING_WINDOWS, size, size, channels))
         # A checkpoint can't hold an empty array.
         mined = jnp.zeros((max(1, rounds * _MINED_PER_ROUND), 4), jnp.int32)
-        variables, moments = _initialise(init_key, patches, network)
-        return TrainState(variables, moments, mined, jnp.zeros(3, jnp.int32))
+        variables, opt_state = _initialise(init_key, patches, network)
+        return TrainState(variables, opt_state, mined, jnp.zeros(3, jnp.int32))
 
     def start() -> TrainState:
         pool, masks = drawn()
         patches = _cut(pool.images, np.resize(pool.good, (_STANDARDISING_WINDOWS, 4)), size=size)
         counts = jnp.array([len(pool.defective), len(pool.good), sum(mask.size for mask in masks)])
-        variables, moments = _initialise(init_key, patches, network)
-        return TrainState(variables, moments, pool.good[:1], counts)
+        variables, opt_state = _initialise(init_key, patches, network)
+        return TrainState(variables, opt_state, pool.good[:1], counts)
 
     def mine(state: TrainState, number: int) -> TrainState:
         pool, masks = drawn()
@@ -137,10 +136,10 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
         first: int, state: TrainState, step: int, patches: jax.Array
     ) -> tuple[TrainState, Losses]:
         progress, rate = (first + step) / config.steps, config.learning_rate
-        variables, moments, losses = train_step(
-            state.variables, state.moments, patches, progress, rate, network=network
+        variables, opt_state, losses = train_step(
+            state.variables, state.opt_state, patches, progress, rate, network=network
         )
-        return state._replace(variables=variables, moments=moments), losses
+        return state._replace(variables=variables, opt_state=opt_state), losses
 
     # How windows slide and are judged does not bear on training.
     settings = (dataclasses.replace(config, rule="count", window_stride=1),)
@@ -158,4 +157,4 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
     good += config.mining_rounds * _MINED_PER_ROUND
     pixels = config.window**2 * (len(BANDS) if config.bands == "all" else 1)
     usage = Usage(defective, good, (defective + good) * pixels, source_pixels)
-    return Model(state.variables, usage)
+    return TsdnetState(state.variables, usage)

@@ -7,8 +7,8 @@ import numpy as np
 
 from classifiers.random_windows import Turns, defective_windows, good_windows
 from classifiers.tsdnet.config import TsdnetConfig
-from data_pipelines.crops import POOL_LIMIT_VALUES, ImagePool, pack_pool, take_within
-from data_pipelines.stages import TrainingImages
+from data_pipelines.transforms.crops import POOL_LIMIT_VALUES, ImagePool, pack_pool, take_within
+from flawbench_core.method import TrainingImages
 
 
 class WindowPool(NamedTuple):
@@ -23,12 +23,12 @@ def draw_pool(
 ) -> tuple[WindowPool, list[np.ndarray]]:
     """The pool, and a mask for each of its images. Defective images may fill half of the limit."""
     order = generator.permutation(len(images.defective))[: config.defective_images or None]
-    flawed = take_within((images.defective[index] for index in order), POOL_LIMIT_VALUES // 2)
+    defective = take_within((images.defective[index] for index in order), POOL_LIMIT_VALUES // 2)
     good = take_within(
         (images.good[index] for index in generator.permutation(len(images.good))),
-        POOL_LIMIT_VALUES - sum(image.size for image in flawed),
+        POOL_LIMIT_VALUES - sum(image.size for image in defective),
     )
-    masks = [images.masks[index] for index in order[: len(flawed)]]
+    masks = [images.masks[index] for index in order[: len(defective)]]
     turns = Turns(min(config.orientations, config.symmetries), config.symmetries)
     size = config.patch_size
     defects = defective_windows(
@@ -39,4 +39,4 @@ def draw_pool(
     usual = len(images.defective) * config.defect_windows * turns.each
     count = max(1, round(config.good_ratio * usual))
     background = good_windows(generator, masks, count=count, turns=turns, size=size)
-    return WindowPool(pack_pool(flawed + good), *jax.device_put((defects, background))), masks
+    return WindowPool(pack_pool(defective + good), *jax.device_put((defects, background))), masks

@@ -10,9 +10,8 @@ from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
 from anomaly.autoencoder.scoring import clusters, compare, reconstruct, score
 from anomaly.layers import initial_variables
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Thresholds
-from data_pipelines.stages import TrainingImages
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Thresholds, TrainingImages
 from inspection.calibration import decide
 from inspection.regions import outline
 
@@ -54,14 +53,14 @@ def test_finds_a_defect_in_the_middle_and_on_the_border(trained, corner):
     good = score(CONFIG, variables, stripes(0.5))
     image, (top, left) = stripes(0.5), corner
     image[top : top + 8, left : left + 8] = np.random.default_rng(0).random((8, 8, 1))
-    flawed = score(CONFIG, variables, image)
+    defective = score(CONFIG, variables, image)
     assert good.anomaly_map.mean() / 255 < 0.05
-    assert flawed.image == flawed.patches.max() > good.image + 50
-    row, column = np.unravel_index(flawed.anomaly_map.argmax(), (48, 56))
+    assert defective.image == defective.patches.max() > good.image + 50
+    row, column = np.unravel_index(defective.anomaly_map.argmax(), (48, 56))
     assert top <= row < top + 8
     assert left <= column < left + 8
-    between = float(good.image + flawed.image) / 2
-    regions = [outline(x, (48, 56), Thresholds(between, 0)) for x in (good, flawed)]
+    between = float(good.image + defective.image) / 2
+    regions = [outline(x, (48, 56), Thresholds(between, 0)) for x in (good, defective)]
     assert not regions[0].any()
     assert regions[1][top : top + 8, left : left + 8].sum() > 0.4 * regions[1].sum() > 0
 
@@ -70,13 +69,15 @@ def test_finds_a_defect_in_the_middle_and_on_the_border(trained, corner):
 def test_a_defect_two_pixels_deep_is_found_on_every_edge(trained, turns):
     image = stripes(0.5)
     np.rot90(image, turns)[:2, 12:36] = 0
-    good, flawed = (score(CONFIG, trained[0], x).image for x in (stripes(0.5), image))
-    assert flawed > good + 20
+    good, defective = (score(CONFIG, trained[0], x).image for x in (stripes(0.5), image))
+    assert defective > good + 20
 
 
 def test_the_clustering_loss_tightens_clusters_more_than_plain_steps_do(trained):
     def mean_top_share(state):
-        return np.mean([clusters(CONFIG, state.model, x).shares.max(axis=1) for x in IMAGES])
+        return np.mean(
+            [clusters(CONFIG, state.model, x).soft_assignments.max(axis=1) for x in IMAGES]
+        )
 
     _, (first, clustered) = trained
     _, (same_first, control) = train(dataclasses.replace(CONFIG, dec_scale=0.0))
@@ -134,8 +135,10 @@ def test_a_step_reports_the_chosen_loss_and_trains_every_layer(architecture, los
     expected = (
         (output - crops) ** 2 if loss == "mse" else jax.vmap(dissimilarity_map)(output, crops)
     )
-    state = training.train_state(training.Model(variables, np.zeros((40, 10), np.float32)))
-    schedule = training.Schedule(steps=10, learning_rate=1e-2)
+    state = training.train_state(
+        training.AutoencoderState(variables, np.zeros((40, 10), np.float32))
+    )
+    schedule = training.StepSettings(steps=10, learning_rate=1e-2)
     state, losses = training.train_step(state, crops, 0, schedule, network=network, loss=loss)
     assert float(losses["loss"]) == pytest.approx(float(expected.mean()), rel=1e-3)
     changed = jax.tree.map(
@@ -149,7 +152,7 @@ def stage_settings(config):
 
     def loop(stage):
         settings.append((stage.name, stage.settings, stage.steps))
-        return training.TrainState(training.Model({}, None), None)
+        return training.TrainState(training.AutoencoderState({}, None), None)
 
     training.fit(config, TrainingImages(IMAGES), KEY, loop)
     return settings

@@ -12,17 +12,17 @@ ALL = np.ones(600, bool)
 @pytest.fixture
 def bank():
     filled = banks.empty(1500, 8)
-    for part, view in enumerate(VIEWS):
-        filled = banks.add(filled, view, ALL, part, count=500)
+    for group, view in enumerate(VIEWS):
+        filled = banks.add(filled, view, ALL, group, count=500)
     return filled
 
 
-@pytest.mark.parametrize("without", [banks.NO_PART, 0, 2])
-def test_the_search_equals_brute_force_without_the_part_left_out(bank, without):
-    kept = np.asarray(bank.vectors)[:1500][np.repeat([0, 1, 2], 500) != without]
+@pytest.mark.parametrize("exclude_group", [banks.NO_GROUP, 0, 2])
+def test_the_search_equals_brute_force_without_the_part_left_out(bank, exclude_group):
+    kept = np.asarray(bank.vectors)[:1500][np.repeat([0, 1, 2], 500) != exclude_group]
     queries = np.concatenate([VIEWS[0, :50], VIEWS[2, :50], np.zeros((1, 8), "f")])
     expected = cdist(queries, kept, "sqeuclidean").min(axis=1)
-    np.testing.assert_allclose(banks.nearest(bank, queries, without), expected, atol=2e-5)
+    np.testing.assert_allclose(banks.nearest(bank, queries, exclude_group), expected, atol=2e-5)
 
 
 def test_each_piece_of_a_vector_finds_its_own_nearest(bank):

@@ -12,12 +12,12 @@ from skimage.metrics import structural_similarity
 from anomaly.backbones import resnet
 from anomaly.baselines import cnn_dict
 from anomaly.baselines.anogan.training import Gan
-from anomaly.baselines.bottleneck.distances import as_seen, errors
+from anomaly.baselines.bottleneck.model import as_seen, errors
 from anomaly.baselines.config import BaselineConfig
 from anomaly.baselines.training_patches import batches
 from anomaly.layers import initial_variables
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.stages import TrainingImages
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import TrainingImages
 from inspection.registry import METHODS
 from inspection.settings import parse_settings
 
@@ -90,14 +90,14 @@ def test_the_published_autoencoder_has_the_published_layers():
 def test_an_autoencoder_learns_a_faint_texture_and_marks_a_flaw_in_its_place(name):
     method, config = METHODS[name], config_of(name, patch_size=32, steps=200, rotation=0.0)
     state = method.fit(config, TrainingImages([stripes(0), stripes(1)]), KEY, loop)
-    flawed = stripes(2)
-    flawed[26:31, 10:15] = 0.9
-    good, bad = (method.score(config, state, image) for image in (stripes(2), flawed))
+    defective = stripes(2)
+    defective[26:31, 10:15] = 0.9
+    good, bad = (method.score(config, state, image) for image in (stripes(2), defective))
     assert np.abs(good.reconstruction.image - stripes(2)).mean() < 0.015
     assert bad.image == bad.anomaly_map.max() > 3 * good.image
     assert bad.anomaly_map[26:31, 10:15].mean() > 5 * bad.anomaly_map[:, 30:].mean()
-    flawed[0, 0] = np.nan
-    assert np.isnan(method.score(config, state, flawed).image)
+    defective[0, 0] = np.nan
+    assert np.isnan(method.score(config, state, defective).image)
 
 
 @pytest.mark.slow

@@ -10,8 +10,8 @@ CENTRES = generator.normal(size=(5, 4)).astype(np.float32)
 
 
 def loss(vectors, centres, alpha=1.0):
-    log_shares = dec.log_assignments(vectors, centres, alpha=alpha)
-    return dec.clustering_loss(log_shares, target_source=log_shares)
+    log_soft_assignments = dec.log_assignments(vectors, centres, alpha=alpha)
+    return dec.clustering_loss(log_soft_assignments, target_source=log_soft_assignments)
 
 
 def equations_4_and_5(alpha):

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anomaly.memory import rotations
+from anomaly.memory import training
 from anomaly.memory.config import MemoryConfig
 from anomaly.memory.method import MEMORY
 from anomaly.memory.scoring import score
 from anomaly.memory.tiles import Axis, Tiling
 from anomaly.memory.training import capacity, fit
 from data_pipelines.preprocessing import Preprocessing
-from data_pipelines.stages import TrainingImages
+from flawbench_core.method import TrainingImages
 from inspection.detector import Detector
 
 SHAPE = (170, 600)
@@ -36,7 +36,7 @@ def strip(surface):
 def fit_to(small_dinov2):
     def run(images, **settings):
         config = MemoryConfig(bank_size=4096, **settings)
-        data = TrainingImages(images, parts=list(range(len(images))), weights=small_dinov2)
+        data = TrainingImages(images, groups=list(range(len(images))), weights=small_dinov2)
         return config, fit(config, data, jax.random.key(0), loop)
 
     return run
@@ -76,7 +76,7 @@ def test_a_defect_is_found_in_place_on_a_border_or_a_seam_of_a_long_image(fitted
 
 
 def test_a_stored_image_without_its_own_part_scores_like_a_new_one(fitted, strip):
-    own, left_out = (float(score(*fitted, jnp.asarray(strip(1)), part).image) for part in (2, 1))
+    own, left_out = (float(score(*fitted, jnp.asarray(strip(1)), group).image) for group in (2, 1))
     assert own < 1e-5
     assert left_out == pytest.approx(float(score(*fitted, jnp.asarray(strip(9))).image), rel=0.3)
 
@@ -133,4 +133,4 @@ def test_a_turned_view_marks_the_tokens_that_came_from_outside_the_image():
     image, tiling = np.ones((*SHAPE, 1), "f"), Tiling.of(SHAPE, 14)
     matrix = cv2.getRotationMatrix2D((299.5, 84.5), -137.508, 1)
     inside = cv2.warpAffine(image, matrix, (602, 182))[7::14, 7::14] > 0.5
-    assert (rotations.turn(image, 1, tiling)[1] != inside).mean() < 0.01
+    assert (training.turn(image, 1, tiling)[1] != inside).mean() < 0.01

@@ -6,13 +6,11 @@ import pytest
 from scipy import ndimage, special
 
 from anomaly.repair import training
-from anomaly.repair.camera import vary_camera
 from anomaly.repair.config import RepairConfig
-from anomaly.repair.drawn_defects import draw_defects
 from anomaly.repair.scoring import blur_chances, score
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Thresholds
-from data_pipelines.stages import TrainingImages
+from anomaly.repair.synthetic_defects import draw_defects, vary_camera
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Thresholds, TrainingImages
 from inspection.regions import outline
 
 CONFIG = RepairConfig(patch_size=32, stride=24, crop_size=32, batch_size=4, steps=350)
@@ -43,11 +41,11 @@ def test_repairs_and_outlines_a_defect_of_a_shape_it_never_saw(variables, corner
     clean, truth = stripes(0.5), np.zeros((48, 56), bool)
     truth[corner[0] : corner[0] + 10, corner[1] : corner[1] + 10] = True
     image = np.where(truth[..., None], np.float32([0.1, 0.7, 0.9]), clean)
-    good, flawed = (score(CONFIG, variables, x) for x in (clean, image))
-    assert good.image < 0 < flawed.image == flawed.anomaly_map.max()
-    found = outline(flawed, truth.shape, Thresholds(0, -2))
+    good, defective = (score(CONFIG, variables, x) for x in (clean, image))
+    assert good.image < 0 < defective.image == defective.anomaly_map.max()
+    found = outline(defective, truth.shape, Thresholds(0, -2))
     assert (found & truth).sum() / (found | truth).sum() > 0.4
-    left = abs(flawed.reconstruction.image - clean)[truth].mean()
+    left = abs(defective.reconstruction.image - clean)[truth].mean()
     assert left < abs(image - clean)[truth].mean() / 2
 
 
@@ -67,9 +65,9 @@ def test_an_image_with_nan_gives_no_score(variables):
 
 def test_masks_mark_what_was_drawn_and_some_crops_stay_clean():
     crops = np.stack([stripes(phase, 64, 64)[..., :1] for phase in range(96)])
-    flawed, masks = jax.device_get(jax.jit(draw_defects)(KEY, crops))
-    change = abs(flawed - crops)[..., 0]
-    assert -1e-6 <= flawed.min() <= flawed.max() <= 1 + 1e-6
+    defective, masks = jax.device_get(jax.jit(draw_defects)(KEY, crops))
+    change = abs(defective - crops)[..., 0]
+    assert -1e-6 <= defective.min() <= defective.max() <= 1 + 1e-6
     assert change[masks].sum() > 0.85 * change.sum()
     is_near_a_change = ndimage.maximum_filter(change, (1, 7, 7)) > 0.03
     assert is_near_a_change[masks].all()

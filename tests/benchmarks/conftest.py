@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from benchmarks import harness, pytorch_extra
+from benchmarks import cli
 from benchmarks.tables import TABLES
-from benchmarks.tables.accuracy import TABLE_14
-from data_pipelines.method import Clusters, Reconstruction, Scores, Thresholds
-from data_pipelines.patches import patch_origins
+from benchmarks.tables.autoencoder import TABLE_14
+from benchmarks.torch_baselines import optional
+from data_pipelines.transforms.patches import patch_origins
+from flawbench_core.method import Clusters, Reconstruction, Scores, Thresholds
 from inspection.registry import METHODS
-from inspection.training_loop import TrainingLoop
+from inspection.training.loop import TrainingLoop
 
 
 def score_by_brightness(config, state, image):
@@ -37,7 +38,7 @@ def fits(monkeypatch):
         if isinstance(loop, TrainingLoop):
             calls.append((config, list(images.good)))
 
-    def score(config, state, image, without=None):
+    def score(config, state, image, exclude_group=None):
         geometry = Geometry(config.patch_size, config.stride)
         return SCORE(geometry, state, image)
 
@@ -57,7 +58,7 @@ def fits(monkeypatch):
             fixed_thresholds=method.fixed_thresholds and Thresholds(65.0, 60.0),
         )
         monkeypatch.setitem(METHODS, name, stand_in)
-    monkeypatch.setattr(pytorch_extra, "twin_method", METHODS.get)
+    monkeypatch.setattr(optional, "twin_method", METHODS.get)
     return calls
 
 
@@ -66,12 +67,12 @@ def table14():
     """The main job with one seed for every row, and without the baselines."""
     rows = tuple(dataclasses.replace(row, seeds={}) for row in TABLE_14.rows if not row.optional)
     table = dataclasses.replace(TABLE_14, rows=rows)
-    return lambda *arguments: harness.main([table], [str(argument) for argument in arguments])
+    return lambda *arguments: cli.main([table], [str(argument) for argument in arguments])
 
 
 @pytest.fixture
 def benchmarks():
-    return lambda arguments: harness.main(TABLES, arguments.split())
+    return lambda arguments: cli.main(TABLES, arguments.split())
 
 
 @pytest.fixture

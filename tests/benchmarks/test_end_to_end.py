@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from data_pipelines.demo.files import write_demo_set
+from data_pipelines.datasets.demo.sets import write_demo_set
 
 SEARCHED = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(SEARCHED)}
 SETTINGS = "steps=60 dec_steps=60 crop_size=32 batch_size=4 kmeans_vectors=640 working_size=128"
 # The command as users run it, except that it saves a checkpoint every ten steps.
 EAGER_TO_SAVE = (
-    "import runpy, inspection.training_loop as loop; loop.CHECKPOINT_SECONDS = 0; "
+    "import runpy, inspection.training.loop as loop; loop.CHECKPOINT_SECONDS = 0; "
     "runpy.run_module('benchmarks.mvtec_table14', run_name='__main__')"
 )
 

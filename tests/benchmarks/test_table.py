@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from benchmarks.cells_file import CELLS_SIGNATURE
-from data_pipelines import downloads
-from data_pipelines.demo import files as demo
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import read_pixels
-from inspection.fingerprints import library_versions
+from benchmarks.render.cells_file import CELLS_SIGNATURE
+from data_pipelines.datasets import downloads
+from data_pipelines.datasets.demo import sets as demo
+from data_pipelines.io.images import read_pixels
+from flawbench_core.errors import FlawbenchError
 from inspection.registry import METHODS
+from inspection.runtime.fingerprints import library_versions
 
 CSV, MARKDOWN = Path("results/mvtec_table14.csv"), Path("results/mvtec_table14.md")
 SCORES = Path("results/mvtec_table14_scores.csv")

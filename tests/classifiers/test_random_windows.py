@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from classifiers.mining import hardest_windows
 from classifiers.random_windows import (
     Turns,
     around_defects,
     cut_windows,
     defective_windows,
     good_windows,
+    hardest_windows,
 )
-from data_pipelines.crops import pack_pool, take_within
-from data_pipelines.errors import FlawbenchError
+from data_pipelines.transforms.crops import pack_pool, take_within
+from flawbench_core.errors import FlawbenchError
 
 SIZE = 8
 SPECKS = st.lists(

@@ -10,18 +10,16 @@ import pywt
 
 from classifiers.tsdnet import training
 from classifiers.tsdnet.config import TsdnetConfig
-from classifiers.tsdnet.layers import convolve_and_pool
-from classifiers.tsdnet.network import log_odds, sub_bands
+from classifiers.tsdnet.network import convolve_and_pool, log_odds, sub_bands
 from classifiers.tsdnet.scoring import score
 from classifiers.tsdnet.window_pool import draw_pool
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.method import Thresholds
-from data_pipelines.patches import patch_origins
-from data_pipelines.stages import TrainingImages
-from inspection import training_loop
+from data_pipelines.transforms.patches import patch_origins
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Thresholds, TrainingImages
 from inspection.regions import outline
 from inspection.registry import METHODS
-from inspection.training_loop import TrainingLoop
+from inspection.training import loop
+from inspection.training.loop import TrainingLoop
 
 KEY = jax.random.key(0)
 CONFIG = TsdnetConfig(
@@ -39,12 +37,12 @@ def surface(seed, at=None):
     return image, mask
 
 
-FLAWED = [surface(seed, (10 * seed, 12 * seed)) for seed in range(6)]
-IMAGES = TrainingImages([surface(seed)[0] for seed in range(6, 9)], *zip(*FLAWED, strict=True))
+DEFECTIVE = [surface(seed, (10 * seed, 12 * seed)) for seed in range(6)]
+IMAGES = TrainingImages([surface(seed)[0] for seed in range(6, 9)], *zip(*DEFECTIVE, strict=True))
 
 
 def plain_loop(stage):
-    state = training_loop.on_device(stage.start())
+    state = loop.on_device(stage.start())
     for step in range(stage.steps):
         state, _ = stage.advance(state, step)
     return state
@@ -148,9 +146,9 @@ def test_a_fault_in_one_weight_or_window_is_no_good_score(model):
 def test_the_counted_pool_is_all_that_training_sees(monkeypatch):
     seen, step = [], training.train_step
 
-    def watched(variables, moments, patches, *arguments, **network):
+    def watched(variables, opt_state, patches, *arguments, **network):
         seen.append(np.asarray(patches))
-        return step(variables, moments, patches, *arguments, **network)
+        return step(variables, opt_state, patches, *arguments, **network)
 
     monkeypatch.setattr(training, "train_step", watched)
     config = dataclasses.replace(
@@ -172,14 +170,14 @@ def test_a_pool_of_fewer_defective_images_keeps_each_mask_with_its_image():
 
 
 def test_a_run_killed_after_mining_resumes_to_the_same_model(model, monkeypatch):
-    monkeypatch.setattr(training_loop, "_STEPS_PER_REPORT", 60)
-    monkeypatch.setattr(training_loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_STEPS_PER_REPORT", 60)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     step = training.train_step
 
-    def mortal(variables, moments, patches, progress, *arguments, **network):
+    def mortal(variables, opt_state, patches, progress, *arguments, **network):
         if progress > 0.8:
             raise KeyboardInterrupt
-        return step(variables, moments, patches, progress, *arguments, **network)
+        return step(variables, opt_state, patches, progress, *arguments, **network)
 
     with monkeypatch.context() as patch:
         patch.setattr(training, "train_step", mortal)

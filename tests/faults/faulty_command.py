@@ -14,13 +14,12 @@ import jax
 import jax.numpy as jnp
 import psutil
 
-from benchmarks import harness
+from benchmarks import cli
 from benchmarks.tables import TABLES
-from data_pipelines.method import Method, Scores, Thresholds
-from data_pipelines.stages import Stage
-from inspection import training_loop
-from inspection.command.main import main
+from flawbench_core.method import Method, Scores, Stage, Thresholds
+from inspection.cli.main import main
 from inspection.registry import BUDGETS, METHODS
+from inspection.training.loop import CHECKPOINT_SECONDS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +54,7 @@ def score(config, state, image):
 TOY = Method(
     "Toy", dict.fromkeys(BUDGETS, Config()), fit, score, fixed_thresholds=Thresholds(0.5, 0.5)
 )
-COMMANDS = {"tables": lambda arguments: harness.main(TABLES, arguments), "flawbench": main}
+COMMANDS = {"tables": lambda arguments: cli.main(TABLES, arguments), "flawbench": main}
 
 
 def kill_before(pattern):
@@ -82,6 +81,6 @@ def cap_memory(more_bytes):
 
 if __name__ == "__main__":
     (fault, _, value), command, arguments = sys.argv[1].partition("="), sys.argv[2], sys.argv[3:]
-    METHODS["repair"], training_loop.CHECKPOINT_SECONDS = TOY, 0
+    METHODS["repair"], CHECKPOINT_SECONDS = TOY, 0
     {"kill": kill_before, "disk": fill_disk, "memory": cap_memory, "none": len}[fault](value)
     sys.exit(COMMANDS[command](arguments))

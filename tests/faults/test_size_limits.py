@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from data_pipelines.errors import FlawbenchError
-from data_pipelines.images import as_pixels, read_pixels
+from data_pipelines.io.images import as_pixels, read_pixels
+from flawbench_core.errors import FlawbenchError
 
 CAP = "memory=300000000"
 

@@ -5,13 +5,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from data_pipelines.category import TrainingFiles
-from data_pipelines.images import survey
-from data_pipelines.method import Method, Scores
-from data_pipelines.stages import Stage
-from inspection import detector, fingerprints
+from data_pipelines.datasets.category import TrainingFiles
+from data_pipelines.io.images import scan_images
+from flawbench_core.method import Method, Scores, Stage
+from inspection import detector
 from inspection.calibration import Verdict
-from inspection.preparation import prepare
+from inspection.runtime import fingerprints
+from inspection.training.preparation import prepare
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +40,7 @@ def fit(write_image):
 
         paths = [write_image(Path(f"{i}.png"), np.full((8, 8), i, np.uint8)) for i in levels]
         method, config = Method("", {}, train, score), Config(working_size)
-        prepared = prepare(method, config, TrainingFiles(Path(), survey(paths)), seed=seed)
+        prepared = prepare(method, config, TrainingFiles(Path(), scan_images(paths)), seed=seed)
         fitted = detector.fit(prepared, cache_dir=Path("c"), label="")
         return fitted, bool(steps)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from anomaly import bank
-from anomaly.autoencoder.training import Model
+from anomaly.autoencoder.training import AutoencoderState
 from anomaly.backbones import dinov2
 from classifiers.tsdnet import training as tsdnet
 from inspection.calibration import decide
@@ -36,10 +36,10 @@ def test_inspection_lowers_for_cuda_without_a_host_callback(name, small_dinov2):
             return {"backbone": backbone, "bank": bank.empty(1024, 128)._asdict()}
         patches = IMAGE[None, : config.patch_size, : config.patch_size]
         if name == "tsdnet_fused":
-            return tsdnet.Model(config.network.init(key, patches), None)
+            return tsdnet.TsdnetState(config.network.init(key, patches), None)
         network = config.network if name == "ae_ssim" else config.network(1)
         variables = network.init(key, patches, train=False)
-        return Model(variables, None) if name == "sae_dec" else variables
+        return AutoencoderState(variables, None) if name == "sae_dec" else variables
 
     def inspect(state, image):
         scores = method.score(config, state | {"pitch": 14} if name == "memory" else state, image)

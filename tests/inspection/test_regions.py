@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from data_pipelines.ignored import IgnoredArea
-from data_pipelines.method import Scores, Segments, Thresholds, Windows
+from data_pipelines.io.ignored import IgnoredArea
+from flawbench_core.method import Scores, Segments, Thresholds, Windows
 from inspection.regions import hysteresis, outline
 
 

@@ -4,7 +4,7 @@ from typing import Literal, Optional
 
 import pytest
 
-from data_pipelines.errors import FlawbenchError
+from flawbench_core.errors import FlawbenchError
 from inspection.registry import METHODS
 from inspection.settings import parse_settings
 

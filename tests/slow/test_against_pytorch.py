@@ -9,7 +9,7 @@ from anomaly.backbones import dinov2, resnet
 from anomaly.baselines import cnn_dict
 from anomaly.baselines.methods import CNN_DICT
 from anomaly.memory.method import MEMORY
-from inspection.weights import load_weights
+from inspection.training.weights import load_weights
 
 pytestmark = pytest.mark.slow
 

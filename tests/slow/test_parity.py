@@ -18,13 +18,12 @@ from anomaly.autoencoder import training as autoencoders
 from anomaly.baselines.bottleneck import training as bottlenecks
 from anomaly.otsu import otsu_thresholds
 from classifiers.tsdnet import training as patch_cnns
-from data_pipelines.method import Thresholds, with_settings
-from data_pipelines.optimiser import ADAM
-from data_pipelines.stages import TrainingImages
+from flawbench_core.method import Thresholds, TrainingImages, with_settings
+from flawbench_core.optimiser import ADAM
 from inspection import regions
 from inspection.registry import METHODS
-from inspection.training_loop import TrainingLoop
-from inspection.weights import load_weights
+from inspection.training.loop import TrainingLoop
+from inspection.training.weights import load_weights
 
 pytestmark = pytest.mark.slow
 TRAINED = ["sae_dec", "iae_dec", "ae_ssim", "ae_l2", "tsdnet", "tsdnet_raw", "tsdnet_fused"]
@@ -89,7 +88,7 @@ class Ours:
     def __init__(self, name, dtype=np.float32):
         self.name, (self.config, self.model) = name, trained(name)
         self.model = jax.tree.map(lambda x: np.array(x, dtype), self.model)
-        self.moments = ADAM.init(self.weights)
+        self.opt_state = ADAM.init(self.weights)
         self.size = getattr(self.config, "crop_size", self.config.patch_size)
 
     @property
@@ -100,7 +99,9 @@ class Ours:
 
     def with_weights(self, weights):
         if self.name.endswith("dec"):
-            return autoencoders.Model(self.model.variables | {"params": weights[0]}, weights[1])
+            return autoencoders.AutoencoderState(
+                self.model.variables | {"params": weights[0]}, weights[1]
+            )
         if self.name.startswith("ae"):
             return self.model | {"params": weights}
         return self.model._replace(variables=self.model.variables | {"params": weights})
@@ -108,21 +109,21 @@ class Ours:
     def step(self, batch, step):
         config = self.config
         if self.name.endswith("dec"):
-            schedule = autoencoders.Schedule(STEPS, RATE, config.dec_scale / config.ssim_weight)
-            state = autoencoders.TrainState(self.model, self.moments)
-            (self.model, self.moments, _), losses = autoencoders.train_step(
+            schedule = autoencoders.StepSettings(STEPS, RATE, config.dec_scale / config.ssim_weight)
+            state = autoencoders.TrainState(self.model, self.opt_state)
+            (self.model, self.opt_state, _), losses = autoencoders.train_step(
                 state, batch, step, schedule, network=config.network(1), loss="ssim"
             )
         elif self.name.startswith("ae"):
             config = with_settings(config, {"steps": STEPS, "learning_rate": RATE})
-            state = bottlenecks.TrainState(self.model, self.moments)
-            (self.model, self.moments), losses = bottlenecks.train_step(
+            state = bottlenecks.TrainState(self.model, self.opt_state)
+            (self.model, self.opt_state), losses = bottlenecks.train_step(
                 state, batch, step, config=config
             )
         else:
-            variables, self.moments, losses = patch_cnns.train_step(
+            variables, self.opt_state, losses = patch_cnns.train_step(
                 self.model.variables,
-                self.moments,
+                self.opt_state,
                 batch,
                 step / STEPS,
                 RATE,
@@ -145,7 +146,7 @@ def gradients(name, dtype):
     (loss := twin(channels_last(batch))).backward()
     assert ours.step(batch, 0) == pytest.approx(loss.item(), rel=1e-4)
     # After one step, Adam's first moment is a tenth of the gradient.
-    found = ours.with_weights(jax.tree.map(lambda x: 10 * x, ours.moments.mu))
+    found = ours.with_weights(jax.tree.map(lambda x: 10 * x, ours.opt_state.mu))
     return (
         flat(twin_of(name, ours.config, found).parameters()),
         flat(weights.grad for weights in twin.parameters()),
@@ -225,7 +226,7 @@ def test_whole_inspections_agree(name):
 def test_the_dinov2_search_agrees():
     method = METHODS["memory"]
     config = with_settings(method.budgets["quick"], {"rotations": "off"})
-    images = training_images(224, parts=(0, 1), weights=load_weights(method.weights))
+    images = training_images(224, groups=(0, 1), weights=load_weights(method.weights))
     state = method.fit(config, images, jax.random.key(0), run_stage)
     assert_same_inspection("memory", config, state, images.defective[0])
 
@@ -246,7 +247,7 @@ def test_the_twins_otsu_and_wavelet_equal_their_references():
 
 @pytest.mark.parametrize("name", ["sae_dec", "tsdnet"])
 def test_a_twin_learns_in_the_shells_loop_and_restores_from_its_checkpoint(name, tmp_path):
-    from benchmarks.pytorch_extra import twin_method
+    from benchmarks.torch_baselines.optional import twin_method
 
     method, (config, _), images = twin_method(name), trained(name), training_images(256)
     maps = []

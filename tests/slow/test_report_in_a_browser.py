@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import inspection
-from inspection.output.report import Report
-from inspection.own_parts.results import Inspection, Result
+from inspection.api.results import Inspection, Result
+from inspection.report.page import Report
 
 pytestmark = pytest.mark.slow
 

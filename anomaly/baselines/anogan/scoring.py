@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import optax
 
 from anomaly.baselines import maps
-from anomaly.baselines.anogan.config import AnoganConfig
+from anomaly.baselines.anogan.model import AnoganConfig
 from anomaly.baselines.anogan.training import Gan
 from anomaly.ssim import dissimilarity_map
-from data_pipelines.compiling import network_jit
-from data_pipelines.method import Scores
-from data_pipelines.patches import Findings, inspect_in_patches
+from data_pipelines.transforms.patches import PatchOutputs, inspect_in_patches
+from flawbench_core.method import Scores
+from flawbench_core.nn.compiling import network_jit
 
 # AnoGAN's lambda: the weight of the discriminator's features in the search, against the pixels'.
 _FEATURE_WEIGHT = 0.1
@@ -38,9 +38,9 @@ def closest_drawing(config: AnoganConfig, gan: Gan, patch: jax.Array) -> jax.Arr
         return (1 - _FEATURE_WEIGHT) * of_pixels + _FEATURE_WEIGHT * of_features
 
     def step(_: int, state: tuple[jax.Array, optax.OptState]) -> tuple[jax.Array, optax.OptState]:
-        latent, moments = state
-        update, moments = adam.update(jax.grad(mismatch)(latent), moments)
-        return optax.apply_updates(latent, update), moments
+        latent, opt_state = state
+        update, opt_state = adam.update(jax.grad(mismatch)(latent), opt_state)
+        return optax.apply_updates(latent, update), opt_state
 
     start = jax.random.normal(jax.random.key(0), (1, config.latent_size))
     latent, _ = jax.lax.fori_loop(0, config.search_steps, step, (start, adam.init(start)))
@@ -48,7 +48,7 @@ def closest_drawing(config: AnoganConfig, gan: Gan, patch: jax.Array) -> jax.Arr
 
 
 @network_jit(static_argnames="config")
-def _inspect(config: AnoganConfig, gan: Gan, patches: jax.Array) -> Findings:
+def _inspect(config: AnoganConfig, gan: Gan, patches: jax.Array) -> PatchOutputs:
     drawn = jax.vmap(functools.partial(closest_drawing, config, gan))(patches)
     errors = jnp.mean((patches - drawn) ** 2, axis=-1)
     return maps.of_reconstructions(errors, jax.vmap(dissimilarity_map)(patches, drawn), drawn)

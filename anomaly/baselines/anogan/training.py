@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import jax
 import optax
 
-from anomaly.baselines.anogan.config import AnoganConfig
+from anomaly.baselines.anogan.model import AnoganConfig
 from anomaly.baselines.training_patches import batches
 from anomaly.layers import Variables, initial_variables
-from data_pipelines.compiling import network_jit
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+from flawbench_core.method import Loop, Losses, Stage, TrainingImages
+from flawbench_core.nn.compiling import network_jit
 
 # DCGAN's lower momentum.
 _ADAM = optax.scale_by_adam(b1=0.5)
@@ -25,7 +25,7 @@ class Gan(NamedTuple):
 
 class TrainState(NamedTuple):
     gan: Gan
-    moments: optax.OptState
+    opt_state: optax.OptState
 
 
 @network_jit(static_argnames="config", donate_argnames="state")
@@ -66,10 +66,10 @@ def train_step(
         return total, (Gan(drawing, judging), {"loss": total, **losses})
 
     gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(params)
-    updates, moments = _ADAM.update(gradients, state.moments)
+    updates, opt_state = _ADAM.update(gradients, state.opt_state)
     params = optax.tree.add_scale(params, -config.learning_rate, updates)
     gan = Gan(*({"params": own, **rest} for own, rest in zip(params, statistics, strict=True)))
-    return TrainState(gan, moments), losses
+    return TrainState(gan, opt_state), losses
 
 
 @jax.jit

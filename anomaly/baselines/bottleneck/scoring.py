@@ -5,18 +5,17 @@ import functools
 import jax
 
 from anomaly.baselines import maps
-from anomaly.baselines.bottleneck.config import BottleneckConfig
-from anomaly.baselines.bottleneck.distances import as_seen, errors
+from anomaly.baselines.bottleneck.model import BottleneckConfig, as_seen, errors
 from anomaly.layers import Variables
-from data_pipelines.compiling import network_jit
-from data_pipelines.method import Scores
-from data_pipelines.patches import Findings, inspect_in_patches, patch_origins
+from data_pipelines.transforms.patches import PatchOutputs, inspect_in_patches, patch_origins
+from flawbench_core.method import Scores
+from flawbench_core.nn.compiling import network_jit
 
 _LARGEST_CHUNK = 36
 
 
 @network_jit(static_argnames="config")
-def _inspect(config: BottleneckConfig, variables: Variables, patches: jax.Array) -> Findings:
+def _inspect(config: BottleneckConfig, variables: Variables, patches: jax.Array) -> PatchOutputs:
     patches = as_seen(patches, config.distance)
     drawn = config.network.bind(variables)(patches)
     return maps.of_reconstructions(

@@ -6,13 +6,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from anomaly.baselines.bottleneck.config import BottleneckConfig
-from anomaly.baselines.bottleneck.distances import as_seen, errors
+from anomaly.baselines.bottleneck.model import BottleneckConfig, as_seen, errors
 from anomaly.baselines.training_patches import batches
 from anomaly.layers import Variables, initial_variables
-from data_pipelines.compiling import network_jit
-from data_pipelines.optimiser import ADAM, descend
-from data_pipelines.stages import Loop, Losses, Stage, TrainingImages
+from flawbench_core.method import Loop, Losses, Stage, TrainingImages
+from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import ADAM, apply_gradients
 
 # Where the one-cycle schedule is at its peak.
 _PEAK_PROGRESS = 0.1
@@ -21,7 +20,7 @@ _LEAST_DEVIATION = 1 / 255
 
 class TrainState(NamedTuple):
     variables: Variables
-    moments: optax.OptState
+    opt_state: optax.OptState
 
 
 @network_jit(static_argnames="config", donate_argnames="state")
@@ -37,10 +36,10 @@ def train_step(
     params = state.variables["params"]
     loss, gradients = jax.value_and_grad(objective)(params)
     progress = step / config.steps if config.schedule == "one_cycle" else _PEAK_PROGRESS
-    params, moments = descend(
-        params, gradients, state.moments, progress=progress, peak_rate=config.learning_rate
+    params, opt_state = apply_gradients(
+        params, gradients, state.opt_state, progress=progress, peak_rate=config.learning_rate
     )
-    return TrainState(state.variables | {"params": params}, moments), {"loss": loss}
+    return TrainState(state.variables | {"params": params}, opt_state), {"loss": loss}
 
 
 @jax.jit

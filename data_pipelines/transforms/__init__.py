@@ -1,0 +1,1 @@
+"""Functions of images that run under `jit`."""

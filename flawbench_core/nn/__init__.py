@@ -1,0 +1,1 @@
+"""Convolutions and pooling in the forms that each device computes fastest."""

@@ -1,0 +1,1 @@
+"""The Python API: fitting a model to a user's photographs, using it and saving it."""

@@ -1,0 +1,99 @@
+"""What a fit has done, in sentences for the user."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import stats
+
+from data_pipelines.io.images import ImageFile, Picture
+from data_pipelines.io.sources import Sources
+from inspection.api.record import Record
+from inspection.api.results import Result, inspect_each
+from inspection.api.screening import listed
+from inspection.default_fit import Fitted
+from inspection.detector import Detector
+from inspection.splits import CalibrationSplit
+from inspection.training.preparation import Prepared
+
+_SIGNIFICANCE = 0.05
+
+
+def copies(split: CalibrationSplit, given: int) -> Iterator[str]:
+    distinct, groups = len(split.groups), len(set(split.groups.values()))
+    if distinct < given:
+        yield f"Copies and near-copies count once: {distinct} of the {given} images differ."
+    if groups < distinct:
+        yield (
+            f"Images of one part count once, even when flipped, turned or zoomed: the {given} "
+            f"images show {groups} parts."
+        )
+
+
+def use_of_images(prepared: Prepared, fitted: Fitted) -> Iterator[str]:
+    distinct, learned = len(prepared.split.groups), len(fitted.learned)
+    if not prepared.method.capacity:
+        held_out = len(prepared.split.calibration)
+        yield f"It trained on {learned} good images, and held out {held_out} for the threshold."
+    elif len(prepared.training.good) < distinct:
+        yield f"It stores features of a varied sample of {learned} of the {distinct} good images."
+    elif learned < distinct:
+        yield f"It stores features of {learned} of the {distinct} good images."
+    else:
+        yield f"It stores features of all {learned} good images."
+    if count := len({image.path for image in fitted.learned}.intersection(fitted.suspects)):
+        yield f"It learned from {count} of the images that look defective."
+    elif fitted.suspects:
+        yield "It learned from none of the images that look defective."
+    if len(fitted.checked) < distinct:
+        yield f"A sample of {len(fitted.checked)} good images was checked for defects."
+
+
+def _inspect(record: Record, images: Sequence[ImageFile]) -> list[Result]:
+    sources = [x.path if x.held is None else Picture(x.path, x.held) for x in images]
+    return [result for result, _ in inspect_each(record, sources)]
+
+
+def _caught(results: Sequence[Result], sources: Sources, kind: str) -> str:
+    caught = sum(result.verdict == "defective" for result in results)
+    sentence = f"It catches {caught} of the {len(results)} {kind}."
+    for verdict, heading in (("good", "Missed"), ("error", "Could not be judged")):
+        if names := [sources.name(x.path) for x in results if x.verdict == verdict]:
+            sentence += f" {heading}: {listed(names)}."
+    return sentence
+
+
+def _against_chance(record: Record, held_out: Sequence[Result]) -> Iterator[str]:
+    good = [x.score for x in record.detector.held_out.values()]
+    if not (defective := [x.score for x in held_out if np.isfinite(x.score)]):
+        return
+    test = stats.mannwhitneyu(defective, good, alternative="greater")
+    yield f"On held-out images, its AUROC is {test.statistic / len(defective) / len(good):.2f}."
+    if not test.pvalue <= _SIGNIFICANCE:
+        yield (
+            "These images don't show that it is better than chance. Add defective images, or use "
+            "the default method, before you rely on it."
+        )
+
+
+def catches(
+    record: Record, defective: Sequence[ImageFile], learned: Sequence[ImageFile], sources: Sources
+) -> Iterator[str]:
+    """What the model makes of the defective images, of which it has trained on `learned`."""
+    trained_on = set(learned)
+    unseen = _inspect(record, [image for image in defective if image not in trained_on])
+    if unseen and learned:
+        yield _caught(unseen, sources, "held-out defective images")
+        yield from _against_chance(record, unseen)
+    elif unseen:
+        yield _caught(unseen, sources, "defective images")
+    elif learned:
+        yield _caught(_inspect(record, learned), sources, "defective images that it trained on")
+        yield "They are too few to hold any out, so nothing shows that it finds new defects."
+
+
+def choices(fitted: Detector, *, has_16_bits: bool) -> Iterator[str]:
+    if has_16_bits:
+        white = fitted.preprocessing.white_16_bit
+        yield f"White is {white} in 16-bit files. If your camera's is not, give --white_level."
+    if fitted.method.account and (account := fitted.method.account(fitted.state)):
+        yield account

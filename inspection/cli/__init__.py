@@ -1,0 +1,1 @@
+"""The `flawbench` command, and what all command lines share."""

@@ -1,1 +1,0 @@
-"""A detector for a user's own photographs: fitting it, using it, saving it."""

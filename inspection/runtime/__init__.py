@@ -1,0 +1,1 @@
+"""The process and its devices: distribution, timing, progress and cache keys."""

@@ -1,0 +1,1 @@
+"""Training any method: its inputs, the loop, checkpoints and pretrained weights."""
