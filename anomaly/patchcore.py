@@ -21,6 +21,7 @@ from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import (
     Loop,
     Losses,
+    MemoryBank,
     Method,
     PublishedWeights,
     Scores,
@@ -135,7 +136,6 @@ PATCHCORE = Method(
         "03b71d65fb2c73bb0de079a1781009f27a782ec481d2f64ab3bde9b1cdec3000",
         revision="30f73aceaaa1911830a9795b83ab1908dba18719",
     ),
-    capacity=lambda config, shape: config.images,
-    forget=banks.forget,
+    memory_bank=MemoryBank(lambda config, shape: config.images, score, banks.forget),
     stretches=True,
 )

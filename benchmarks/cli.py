@@ -21,6 +21,7 @@ from benchmarks.spec import Request, Table
 from data_pipelines.datasets.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.io import atomic
 from data_pipelines.io.safety import PAGE_SIGNATURE
+from flawbench_core.config import BUDGETS
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import (
     CLUSTER_FLAGS,
@@ -30,7 +31,7 @@ from inspection.cli.arguments import (
     optional_path,
     parse_flags,
 )
-from inspection.registry import BUDGETS, METHODS
+from inspection.registry import METHODS
 from inspection.runtime import distributed
 from inspection.runtime.devices import describe_device
 from inspection.runtime.process import run_command

@@ -1,14 +1,44 @@
 """A method's settings: what every config has, and checks whose messages name the setting."""
 
+import dataclasses
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar, Protocol
 
 from flawbench_core.errors import FlawbenchError
 
+BUDGETS = ("quick", "standard", "full")
+
+
+class Config(Protocol):
+    """A frozen dataclass of a method's settings. The suite reads these three."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    @property
+    def working_size(self) -> int:
+        """Images are shrunk until the training images' shorter side is at most this."""
+
+    @property
+    def patch_size(self) -> int:
+        """The side of a scored patch, and so the shortest side that an image may shrink to."""
+
+    @property
+    def stride(self) -> int:
+        """The distance between scored patches."""
+
+
+def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
+    """A copy of a config with those of the settings that it has."""
+    names = {field.name for field in dataclasses.fields(config)}
+    return dataclasses.replace(config, **{name: settings[name] for name in names & set(settings)})
+
 
 def require_positive(config: object, *, may_be_zero: Collection[str] = ()) -> None:
+    """Checks every setting that is a number."""
     for name, value in vars(config).items():
-        if isinstance(value, str) or (value == 0 and name in may_be_zero):
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        if not is_number or (value == 0 and name in may_be_zero):
             continue
         if not 0 < value < math.inf:
             zero = " or 0" if name in may_be_zero else ""

@@ -4,12 +4,15 @@ Images are HWC float32 in [0, 1], with one channel (grey) or three (RGB).
 """
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from flawbench_core.config import Config
 
 State = TypeVar("State")
 Losses = dict[str, jax.Array]
@@ -25,7 +28,7 @@ class TrainingImages(NamedTuple):
     defective: Sequence[np.ndarray] = ()
     masks: Sequence[np.ndarray] = ()
     groups: Sequence[int] = ()
-    """For a method that stores features: the number of the part that each good image shows."""
+    """For a method with a `MemoryBank`: the number of the physical part in each good image."""
     weights: Mapping[str, np.ndarray] = {}
     """For a pretrained method: its published tensors, by name."""
 
@@ -76,30 +79,6 @@ class Stage(Generic[State]):
 class Loop(Protocol):
     def __call__(self, stage: Stage[State]) -> State:
         """Runs a stage to its last step."""
-
-
-class Config(Protocol):
-    """A frozen dataclass of a method's settings. The shell reads these three."""
-
-    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
-
-    @property
-    def working_size(self) -> int:
-        """Images are shrunk until the training images' shorter side is at most this."""
-
-    @property
-    def patch_size(self) -> int:
-        """The side of a scored patch, and so the shortest side that an image may shrink to."""
-
-    @property
-    def stride(self) -> int:
-        """The distance between scored patches."""
-
-
-def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
-    """A copy of a config with those of the settings that it has."""
-    names = {field.name for field in dataclasses.fields(config)}
-    return dataclasses.replace(config, **{name: settings[name] for name in names & set(settings)})
 
 
 class Reconstruction(NamedTuple):
@@ -177,43 +156,74 @@ class PublishedWeights(NamedTuple):
     """Give a commit's hash, so that the file can still be fetched after its owner replaces it."""
 
 
+class Resizing(NamedTuple):
+    """Limits on how images shrink towards the config's `working_size`."""
+
+    largest_reduction: float = math.inf
+    """No image shrinks by more than this factor."""
+    height: int = 0
+    """If not 0, every image is stretched to this many rows."""
+
+
+@dataclasses.dataclass(frozen=True)
+class MemoryBank:
+    """For a method that stores features of the good images, and can score without some of them.
+
+    It is calibrated by leave-one-out, so it needs no images to be held out. A group is the number
+    in `TrainingImages.groups`, which all photographs of one physical part share.
+
+    Attributes:
+        capacity: Maps (config, an image's height and width) to how many images it takes.
+        score_without: Maps (config, state, image, group) to scores that use nothing of that group.
+        forget: Maps (state, groups) to a state that scores without them. With it, `flawbench fit`
+            tries cheaply whether similar defects among the good images hide each other.
+    """
+
+    capacity: Callable[[Any, tuple[int, ...]], int]
+    score_without: Callable[..., Scores]
+    forget: Callable[[Any, Collection[int]], Any] | None = None
+
+
 @dataclasses.dataclass(frozen=True)
 class Method:
-    """A way to learn and to score, with the settings that it starts from at each budget."""
+    """A way to learn from images and to score new ones. Only the first four fields are needed.
+
+    Attributes:
+        title: Its name in tables.
+        budgets: A config for each of `BUDGETS`.
+        fit: Maps (config, `TrainingImages`, key, `Loop`) to a state: a pytree of arrays.
+        score: Maps (config, state, image) to `Scores`.
+        restore: A saved state comes back as nested dictionaries of arrays. This rebuilds one that
+            holds lists, tuples or other classes.
+        weights: Pretrained weights, which `fit` then finds in `TrainingImages.weights`.
+        supervised: Whether it needs defective images and their masks.
+        memory_bank: Makes calibration leave-one-out. Without it, a fifth of the parts is held out.
+        fixed_thresholds: For a method whose scores have the same meaning on every surface.
+        outlier_ratio: If not 0, a good image looks defective only above this many times the
+            usual score.
+        resizing: Maps the config to its `Resizing`.
+        stretches: Whether `score` stretches every image to one shape.
+        pads_to: Maps the state to a number of pixels. Images then come mirrored out to a multiple
+            of it, with their true (height, width) as the keyword `shape`, so that sizes which
+            differ by a few pixels share their compiled code.
+        summary: Maps the state to a sentence for the user on what fitting decided.
+        clusters: Maps (config, state, image) to the `Clusters` of one patch, for a figure.
+        usage: Maps the state to its `Usage`, for the tables that count training data.
+    """
 
     title: str
-    budgets: dict[str, Config]
+    budgets: Mapping[str, Config]
     fit: Callable[[Any, TrainingImages, jax.Array, Loop], Any]
-    """(config, images, key, loop) to state."""
     score: Callable[..., Scores]
-    """(config, state, image) to scores."""
-    restore: Callable[[dict[str, Any]], Any] = dict
-    """Rebuilds a state that is not made of plain dictionaries, from one that is."""
+    restore: Callable[[Any], Any] = lambda saved: saved
     weights: PublishedWeights | None = None
-    capacity: Callable[[Any, tuple[int, ...]], int] | None = None
-    """For a method that only stores features: (config, an image's shape) to how many it takes.
-
-    Its `score` takes a part's number too, and then uses nothing of that part.
-    """
-    forget: Callable[[Any, Collection[int]], Any] | None = None
-    """For such a method: (state, parts' numbers) to a state that scores without those parts."""
-    outlier_ratio: float = 0.0
-    """If not 0: a good image looks defective only above this many times the usual score."""
-    pads_to: Callable[[Any], int] | None = None
-    """Of a state, for a method that mirrors an image out to a multiple of some pixels anyway.
-
-    The shell then does so before `score`, and passes the true (height, width) as `shape`. So
-    sizes that differ by a few pixels share their compiled code.
-    """
-    stretches: bool = False
-    """Whether it stretches every image to one shape."""
-    account: Callable[[Any], str] | None = None
-    """Of a state: what fitting decided, for the user."""
     supervised: bool = False
-    """Whether it needs defective images and their masks."""
+    memory_bank: MemoryBank | None = None
     fixed_thresholds: Thresholds | None = None
-    """For a method whose scores have the same meaning on every surface."""
+    outlier_ratio: float = 0.0
+    resizing: Callable[[Any], Resizing] = lambda config: Resizing()
+    stretches: bool = False
+    pads_to: Callable[[Any], int] | None = None
+    summary: Callable[[Any], str] | None = None
     clusters: Callable[[Any, Any, jax.Array], Clusters] | None = None
-    """(config, state, image) to the latent vectors of one patch, if the method clusters them."""
     usage: Callable[[Any], Usage] | None = None
-    """Of a state, if the method counts what it trains on."""

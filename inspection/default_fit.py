@@ -94,16 +94,17 @@ class _Screening:
         count = max(_FEWEST_RETRIED, math.ceil(_RETRIED_SHARE * len(images)))
         ranked = sorted(images, key=lambda image: -self.scores[image.path].score)
         highest = ranked[: min(count, _MOST_RETRIED, len(images) // 4)]
-        if not (forget := self.detector.method.forget) or not self._can_drop(highest):
+        bank = self.detector.method.memory_bank
+        if not (bank and bank.forget and self._can_drop(highest)):
             return set()
-        masked = self.detector.with_state(forget(self.detector.state, self._groups(highest)))
+        masked = self.detector.with_state(bank.forget(self.detector.state, self._groups(highest)))
         retried = dataclasses.replace(self, detector=masked)._scored(highest)
         return {x for x in retried.outliers(usual) if self._can_drop([x])}
 
     def checked(self, images: Sequence[ImageFile], usual: Sequence[ImageFile]) -> "_Screening":
         """With a score for each image, and with no outlier in the store."""
         current = self._scored([image for image in images if image.path not in self.scores])
-        if not self.detector.method.capacity:
+        if not self.detector.method.memory_bank:
             return current
         cleared: set[ImageFile] = set()
         while True:
@@ -124,7 +125,7 @@ class _Screening:
 def _to_check(prepared: Prepared) -> list[ImageFile]:
     """Those that were learned, those that set the threshold, and others while there is room."""
     learned, split = prepared.training.good, prepared.split
-    wanted = [*(learned if prepared.method.capacity else learned[:MOST_SCORED])]
+    wanted = [*(learned if prepared.method.memory_bank else learned[:MOST_SCORED])]
     wanted += split.calibration
     return list(dict.fromkeys([*wanted, *split.groups]))[: max(len(set(wanted)), MOST_SCORED)]
 
@@ -136,7 +137,7 @@ def fit(prepared: Prepared, *, cache_dir: Path, label: str, rate: float | None =
     screening, images = _Screening(prepared, trained, cache_dir, label), _to_check(prepared)
     first = images[: max(_CHECKED_FIRST, len(prepared.training.good))]
     with Stopwatch() as stopwatch:
-        if method.capacity and len(first) < len(images):
+        if method.memory_bank and len(first) < len(images):
             screening = screening.checked(first, first)
         screening = screening.checked(images, calibrating)
         timing = stopwatch.read()

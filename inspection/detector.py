@@ -12,8 +12,9 @@ import numpy as np
 
 from data_pipelines.io.images import ImageFile
 from data_pipelines.preprocessing import Preprocessing
+from flawbench_core.config import Config
 from flawbench_core.errors import FlawbenchError
-from flawbench_core.method import Config, Method, Scores
+from flawbench_core.method import Method, Scores
 from inspection.calibration import Calibration, GoodScore, Verdict, calibrate, decide
 from inspection.runtime.devices import in_each_process
 from inspection.runtime.progress import with_progress
@@ -66,8 +67,11 @@ class Detector:
     calibrating: Timing = dataclasses.field(default_factory=Timing)
     curves: dict[str, Curve] = dataclasses.field(default_factory=dict)
 
-    def _score(self, image: np.ndarray, *group: int) -> Scores:
-        score = functools.partial(self.method.score, self.config, self.state)
+    def _score(self, image: np.ndarray, exclude_group: int | None) -> Scores:
+        function, group = self.method.score, []
+        if self.method.memory_bank and exclude_group is not None:
+            function, group = self.method.memory_bank.score_without, [exclude_group]
+        score = functools.partial(function, self.config, self.state)
         if not self.method.pads_to:
             return score(_placed(image), *group)
         (height, width, _), step = image.shape, self.method.pads_to(self.state)
@@ -81,8 +85,7 @@ class Detector:
 
     def predict(self, pixels: np.ndarray, *, exclude_group: int | None = None) -> Prediction:
         """Inspects one image, as `read_pixels` gives it, and without one stored part if asked."""
-        group = (exclude_group,) if self.method.capacity and exclude_group is not None else ()
-        scores = self._score(self.preprocessing(pixels), *group)
+        scores = self._score(self.preprocessing(pixels), exclude_group)
         if self.calibration is None:
             return Prediction(scores, None)
         verdict = decide(scores.image, self.calibration.thresholds.image)

@@ -8,8 +8,6 @@ from anomaly.repair.method import REPAIR
 from classifiers.tsdnet.methods import FUSED, tsdnet
 from flawbench_core.method import Method
 
-BUDGETS = ("quick", "standard", "full")
-
 METHODS: dict[str, Method] = {
     "sae": autoencoder("SAE", "simple", clustered=False),
     "sae_dec": autoencoder("SAE + DEC", "simple", clustered=True),
@@ -28,3 +26,7 @@ METHODS: dict[str, Method] = {
 }
 # The best mean image AUROC on the leaderboard's even-numbered files. A test holds it to that.
 DEFAULT_METHOD = "memory"
+
+
+def find_method(name: str) -> Method:
+    return METHODS[name]

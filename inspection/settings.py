@@ -7,8 +7,8 @@ import typing
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from flawbench_core.config import Config, with_settings
 from flawbench_core.errors import FlawbenchError
-from flawbench_core.method import Config, with_settings
 
 SEED_LIMIT = 2**32
 # The narrowest first, for a setting that may be of several.

@@ -29,7 +29,7 @@ class CalibrationSplit(NamedTuple):
 
 def images_for_a_score(method: Method) -> int:
     """How many good images it takes to get one that calibrates."""
-    return 1 if method.capacity else _HOLD_OUT_ONE_IN
+    return 1 if method.memory_bank else _HOLD_OUT_ONE_IN
 
 
 def _grouped(files: TrainingFiles) -> tuple[dict[ImageFile, str], list[ImageFile]]:

@@ -4,7 +4,8 @@ from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
 from anomaly.autoencoder.networks import Architecture
 from anomaly.autoencoder.scoring import clusters, score
 from anomaly.autoencoder.training import AutoencoderState, fit
-from flawbench_core.method import Method, with_settings
+from flawbench_core.config import with_settings
+from flawbench_core.method import Method
 
 _BUDGETS: dict[str, dict[str, int]] = {
     "quick": {

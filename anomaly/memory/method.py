@@ -6,10 +6,10 @@ from anomaly import bank
 from anomaly.memory.config import MemoryConfig
 from anomaly.memory.scoring import score
 from anomaly.memory.training import capacity, fit
-from flawbench_core.method import Method, PublishedWeights
+from flawbench_core.method import MemoryBank, Method, PublishedWeights, Resizing
 
 
-def _account(state: dict[str, Any]) -> str:
+def _summary(state: dict[str, Any]) -> str:
     turned = state["turned"]
     return f"It also stores {turned} turned views, for parts at any angle." if turned else ""
 
@@ -28,10 +28,10 @@ MEMORY = Method(
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     ),
-    capacity=capacity,
-    forget=bank.forget,
+    memory_bank=MemoryBank(capacity, score, bank.forget),
+    resizing=lambda config: Resizing(largest_reduction=config.largest_reduction),
     # On a very even surface, a good image can lie many deviations out and still score low.
     outlier_ratio=1.6,
     pads_to=lambda state: int(state["pitch"]),
-    account=_account,
+    summary=_summary,
 )

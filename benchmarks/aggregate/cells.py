@@ -17,7 +17,7 @@ from benchmarks.run.plan import Experiment, Plan
 from benchmarks.run.schedule import Outcomes, has_failed
 from benchmarks.spec import FROM_GOOD_IMAGES, Column, Panel, Row
 from inspection.calibration import scores_needed
-from inspection.registry import METHODS
+from inspection.registry import find_method
 from inspection.splits import images_for_a_score
 
 _NO_MASKS = (
@@ -73,7 +73,7 @@ def _with_thresholds(cell: Cell, experiment: Experiment, pooled_runs: Sequence[P
     if (by_fold := thresholds.by_fold(experiment, pooled_runs, cell.protocol)) is None:
         is_calibrated = cell.protocol in FROM_GOOD_IMAGES
         rule, scores = ("calibration", scores_needed()) if is_calibrated else ("MVTec's rule", 1)
-        needed = scores * images_for_a_score(METHODS[experiment.row.method])
+        needed = scores * images_for_a_score(find_method(experiment.row.method))
         note = f"too few images: {rule} needs {needed} different good training images"
         return dataclasses.replace(cell, note=note)
     rates = [run.false_alarm_rate or 0 for pooled_run in pooled_runs for run in pooled_run.runs]
@@ -219,7 +219,7 @@ def _best_entries(
         cell = dataclasses.replace(entry.cell, variant="best")
         if gap:
             cell = dataclasses.replace(cell, value=None, n=None, seed_values=(), note=gap)
-        yield entry._replace(cell=cell, row=METHODS[best.row.method].title)
+        yield entry._replace(cell=cell, row=find_method(best.row.method).title)
 
 
 def _quoted_entries(plan: Plan, panel: Panel, dataset: str, method: str) -> Iterator[Entry]:

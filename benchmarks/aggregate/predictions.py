@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.run.evaluation import Run
 from benchmarks.run.plan import Experiment
 from benchmarks.run.schedule import Outcomes
-from flawbench_core.method import Config
+from flawbench_core.config import Config
 from inspection.calibration import Verdict, decide
 
 _LISTS = (

@@ -9,7 +9,7 @@ from benchmarks.aggregate.predictions import PooledRun
 from benchmarks.run.plan import Experiment, paper_threshold
 from benchmarks.spec import FROM_GOOD_IMAGES, Protocol
 from classifiers.tsdnet.config import TsdnetConfig
-from inspection.registry import METHODS
+from inspection.registry import find_method
 
 
 def _has_area_rule(experiment: Experiment) -> bool:
@@ -23,7 +23,7 @@ def own_protocol(experiment: Experiment) -> Protocol | None:
         or paper_threshold(experiment.dataset, experiment.row.method, experiment.config) is not None
     ):
         return "paper"
-    return "fixed" if METHODS[experiment.row.method].fixed_thresholds else None
+    return "fixed" if find_method(experiment.row.method).fixed_thresholds else None
 
 
 def rule_of(experiment: Experiment, protocol: Protocol) -> str:

@@ -26,7 +26,7 @@ from inspection.cli.arguments import (
     optional_path,
     parse_only_flags,
 )
-from inspection.registry import METHODS
+from inspection.registry import METHODS, find_method
 from inspection.runtime.devices import describe_device
 from inspection.runtime.process import one_line, run_command
 from inspection.settings import require_known
@@ -44,8 +44,8 @@ def on_demo_sets(methods: Sequence[str], folder: Path) -> Iterator[Case]:
     load = functools.cache(functools.partial(demo.load, folder))
     yield from (x for x in fixed.cases(load) if x.method in methods)
     yield from memoriser.cases(load(_DEMO[False]))
-    for name in (name for name in methods if not METHODS[name].weights):
-        category = load(_IN_COLOUR.get(name, _DEMO[METHODS[name].supervised]))
+    for name in (name for name in methods if not find_method(name).weights):
+        category = load(_IN_COLOUR.get(name, _DEMO[find_method(name).supervised]))
         yield from retrained.cases([name], category, synthetic=True)
 
 
@@ -55,11 +55,11 @@ def on_real_images(methods: Sequence[str], data_dir: Path, folder: Path) -> Iter
         raise FlawbenchError(
             f"{data_dir} holds no data set with good images; {needed_layout(MVTEC.folder)}"
         )
-    guarded = [name for name in methods if METHODS[name].weights or name in _ON_REAL_IMAGES]
+    guarded = [name for name in methods if find_method(name).weights or name in _ON_REAL_IMAGES]
     if not guarded:
         raise FlawbenchError("none of those --methods is guarded on real images; drop --data_dir")
     for labelled, usual in _REAL.items():
-        own = [name for name in guarded if METHODS[name].supervised == labelled]
+        own = [name for name in guarded if find_method(name).supervised == labelled]
         # A good-only method can do without the defects of a labelled set.
         names = [name for name, x in sources.items() if x.data_set.labelled or not labelled]
         if own and not names:
@@ -150,7 +150,7 @@ def _run(arguments: Sequence[str]) -> None:
         print(f"Fails when an accuracy figure has moved.\n\n{describe_flags(given)}")
         return
     require_known("method", methods := names_in(given.methods) or tuple(METHODS), METHODS)
-    if given.methods and not given.data_dir and any(METHODS[name].weights for name in methods):
+    if given.methods and not given.data_dir and any(find_method(name).weights for name in methods):
         raise FlawbenchError("the pretrained methods are guarded on real images; add --data_dir")
     path = optional_path(given.expectations) or expectations.COMMITTED
     expected = {} if given.update and not path.exists() else expectations.read(path)

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from anomaly.bank import NO_GROUP
 from benchmarks.regression.expectations import Case, Figures
 from data_pipelines.datasets.category import Category
-from flawbench_core.method import Loop, Method, Scores, TrainingImages
+from flawbench_core.method import Loop, MemoryBank, Method, Scores, TrainingImages
 from inspection import detector
 from inspection.training.preparation import prepare
 
@@ -46,7 +46,9 @@ def _score(
 _HOLDING_OUT = Method("Memoriser", {}, _fit, _score)
 _METHODS = {
     "hold_out": _HOLDING_OUT,
-    "leave_one_out": dataclasses.replace(_HOLDING_OUT, capacity=lambda config, shape: 50),
+    "leave_one_out": dataclasses.replace(
+        _HOLDING_OUT, memory_bank=MemoryBank(lambda config, shape: 50, _score)
+    ),
 }
 
 

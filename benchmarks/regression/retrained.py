@@ -17,8 +17,8 @@ from benchmarks.run import evaluation
 from benchmarks.run.evaluation import Run
 from benchmarks.run.jobs import Job
 from data_pipelines.datasets.category import Category
-from flawbench_core.method import Config, with_settings
-from inspection.registry import METHODS
+from flawbench_core.config import Config, with_settings
+from inspection.registry import find_method
 
 Item = TypeVar("Item")
 
@@ -43,7 +43,7 @@ _LAST_POINTS = 5
 
 
 def small_config(method: str) -> Config:
-    return with_settings(METHODS[method].budgets["quick"], _SMALLER.get(method, {}))
+    return with_settings(find_method(method).budgets["quick"], _SMALLER.get(method, {}))
 
 
 def _spaced(items: Sequence[Item], count: int) -> tuple[Item, ...]:
@@ -85,7 +85,9 @@ def _figures(job: Job, run: Run) -> Figures:
 
 
 def _measure(method: str, category: Category, seed: int) -> Figures:
-    job = Job(f"{method}, seed {seed}", category, METHODS[method], small_config(method), seed, None)
+    job = Job(
+        f"{method}, seed {seed}", category, find_method(method), small_config(method), seed, None
+    )
     with tempfile.TemporaryDirectory() as cache:
         return _figures(job, evaluation.evaluate(job, Path(cache)))
 

@@ -11,7 +11,7 @@ from benchmarks.run.plan import Plan
 from benchmarks.torch_baselines import optional
 from data_pipelines.datasets.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.datasets.category import Category, DatasetStats
-from inspection.registry import METHODS
+from inspection.registry import find_method
 from inspection.runtime.fingerprints import library_versions
 
 SIZE_ORDER = "Sizes are width x height."
@@ -73,7 +73,7 @@ def _departures(plan: Plan) -> Iterator[str]:
         if experiment.jobs and isinstance(experiment.config, BaselineConfig):
             ours, full = (
                 vars(experiment.config),
-                vars(METHODS[experiment.row.method].budgets["full"]),
+                vars(find_method(experiment.row.method).budgets["full"]),
             )
             if changed := [f"{code(k)} {v} ({full[k]})" for k, v in ours.items() if v != full[k]]:
                 yield (

@@ -27,7 +27,8 @@ def identity(job: Job) -> str:
         job.config,
         job.seed,
         job.constant,
-        job.by_default and (method.outlier_ratio, bool(method.forget)),
+        job.by_default
+        and (method.outlier_ratio, bool(method.memory_bank and method.memory_bank.forget)),
     )
 
 

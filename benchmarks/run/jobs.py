@@ -7,7 +7,8 @@ from anomaly.baselines.config import BaselineConfig
 from data_pipelines.datasets.category import Category
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.validation import InputSpec
-from flawbench_core.method import Config, Method, Thresholds
+from flawbench_core.config import Config
+from flawbench_core.method import Method, Thresholds
 from inspection.training.preparation import Prepared, prepare
 
 

@@ -13,9 +13,10 @@ from benchmarks.spec import Request, Row, Table
 from benchmarks.torch_baselines import optional
 from data_pipelines.datasets.category import Category, Sample
 from data_pipelines.datasets.splits import SPLITS, random_draws
+from flawbench_core.config import Config, with_settings
 from flawbench_core.errors import FlawbenchError
-from flawbench_core.method import Config, Thresholds, with_settings
-from inspection.registry import METHODS
+from flawbench_core.method import Thresholds
+from inspection.registry import METHODS, find_method
 from inspection.runtime.devices import default_budget
 from inspection.settings import parse_settings, with_users_settings
 
@@ -53,7 +54,7 @@ class Experiment:
 
     @property
     def title(self) -> str:
-        return self.row.label or METHODS[self.row.method].title
+        return self.row.label or find_method(self.row.method).title
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _rows(table: Table, request: Request) -> tuple[Row, ...]:
     if not (methods := request.methods) or not table.rows:
         return table.rows
     if request.every_table:
-        methods = tuple(name for name in methods if METHODS[name].supervised == table.labelled)
+        methods = tuple(name for name in methods if find_method(name).supervised == table.labelled)
     if any(row.change for row in table.rows):
         return tuple(row for row in table.rows if row.method in methods)
     declared = {row.method: row for row in table.rows}
@@ -102,7 +103,7 @@ def _rows(table: Table, request: Request) -> tuple[Row, ...]:
 
 
 def _usual_config(dataset: str, method: str, budget: str, settings: Mapping[str, object]) -> Config:
-    config = with_settings(METHODS[method].budgets[budget], published.settings(dataset, method))
+    config = with_settings(find_method(method).budgets[budget], published.settings(dataset, method))
     return with_users_settings(config, settings)
 
 
@@ -138,7 +139,7 @@ def _experiment(
 
     `by_default` is as for a `Job`.
     """
-    method, seeds = METHODS[row.method], seeds or row.seeds.get(dataset, (0,))
+    method, seeds = find_method(row.method), seeds or row.seeds.get(dataset, (0,))
     framework = "pytorch" * row.in_pytorch
     try:
         if row.in_pytorch and dataset in data.loaded:
@@ -249,7 +250,7 @@ def make_plans(tables: Sequence[Table], request: Request) -> list[Plan]:
         raise FlawbenchError(f"{emptied[0].id} has rows only for {methods}; change --methods")
 
     def parse(ids: Iterable[str]) -> dict[str, object]:
-        configs = (METHODS[row.method].budgets["quick"] for id_ in ids for row in rows[id_])
+        configs = (find_method(row.method).budgets["quick"] for id_ in ids for row in rows[id_])
         return parse_settings(request.assignments, configs, for_tables=True)
 
     parse(rows)  # A misspelt key is reported before any data is read.

@@ -18,6 +18,7 @@ from benchmarks.speed.timing import COMPILED, EAGER, Measurement, Workload, meas
 from benchmarks.torch_baselines import optional
 from data_pipelines.io import atomic
 from data_pipelines.io.safety import PAGE_SIGNATURE, require_ours
+from flawbench_core.config import BUDGETS
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import (
     Flags,
@@ -26,7 +27,7 @@ from inspection.cli.arguments import (
     optional_path,
     parse_only_flags,
 )
-from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
+from inspection.registry import DEFAULT_METHOD, METHODS
 from inspection.runtime.devices import default_budget, describe_one_device
 from inspection.runtime.process import one_line, run_command
 from inspection.settings import require_known

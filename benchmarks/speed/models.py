@@ -11,11 +11,12 @@ from scipy import ndimage
 
 from benchmarks.speed.timing import EAGER, JAX, Side, Workload
 from data_pipelines.preprocessing import WHITE_16_BIT, Preprocessing
-from flawbench_core.method import Loop, Scores, Stage, Thresholds, TrainingImages, with_settings
+from flawbench_core.config import with_settings
+from flawbench_core.method import Loop, Scores, Stage, Thresholds, TrainingImages
 from inspection import regions
 from inspection.calibration import Calibration
 from inspection.detector import Detector
-from inspection.registry import METHODS
+from inspection.registry import find_method
 from inspection.runtime.devices import on_device
 from inspection.training.weights import load_weights
 
@@ -71,18 +72,19 @@ class Subject:
     """A method and generated images of its working size. Its speed needs no trained weights."""
 
     def __init__(self, name: str, budget: str) -> None:
-        self.name, method = name, METHODS[name]
+        self.name, method = name, find_method(name)
         # Mining changes which windows are drawn, and not the step.
         self._config = with_settings(method.budgets[budget], {"mining_rounds": 0})
         self._side = side = self._config.working_size
-        count = method.capacity(self._config, (side, side)) if method.capacity else _FEW_IMAGES
+        bank = method.memory_bank
+        count = bank.capacity(self._config, (side, side)) if bank else _FEW_IMAGES
         good = [_AS_IT_IS(texture(side, side, seed)) for seed in range(1, count + 1)]
         mask = np.pad(np.ones((8, 8), bool), ((0, side - 8),) * 2)
         weights = load_weights(method.weights) if method.weights else {}
         self._images = TrainingImages(good, good, [mask] * count, range(count), weights)
         # A search takes as long as its bank is full, so a method that stores features does.
         fit = functools.partial(method.fit, self._config, self._images, jax.random.key(0))
-        state, self._step = _last_step(fit, to_the_end=method.capacity is not None)
+        state, self._step = _last_step(fit, to_the_end=bank is not None)
         calibration = Calibration(Thresholds(0.0, 0.0), false_alarm_rate=0.0)
         self._detector = Detector(method, self._config, _AS_IT_IS, state, calibration=calibration)
 

@@ -12,7 +12,8 @@ from benchmarks.torch_baselines.bottleneck import BottleneckTwin
 from benchmarks.torch_baselines.memory import MemoryTwin
 from benchmarks.torch_baselines.patch_cnn import PatchCnnTwin
 from benchmarks.torch_baselines.twin import Inspector, Twin
-from flawbench_core.method import Config, Loop, Method, Scores, TrainingImages
+from flawbench_core.config import Config
+from flawbench_core.method import Loop, Method, Scores, TrainingImages
 
 # Each takes a config, the images' channels, and whether to compile.
 TWINS: dict[str, Callable[..., Twin]] = {
@@ -55,6 +56,6 @@ def as_method(name: str, ours: Method) -> Method:
         score=score,
         clusters=None,
         usage=None,
-        forget=None,
+        memory_bank=None,
         pads_to=None,
     )

@@ -5,7 +5,8 @@ import operator
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.scoring import score
 from classifiers.tsdnet.training import TsdnetState, fit
-from flawbench_core.method import Method, Thresholds, Usage, with_settings
+from flawbench_core.config import with_settings
+from flawbench_core.method import Method, Resizing, Thresholds, Usage
 
 _BUDGETS: dict[str, dict[str, object]] = {
     "quick": {"steps": 400},
@@ -30,6 +31,7 @@ def tsdnet(title: str, **changes: object) -> Method:
         score,
         restore=lambda saved: TsdnetState(saved["variables"], Usage(**saved["usage"])),
         supervised=True,
+        resizing=lambda config: Resizing(height=config.working_height),
         # Under every rule, a score above 0 means that some window is above even odds.
         fixed_thresholds=Thresholds(image=0.0, pixel=0.0),
         usage=operator.attrgetter("usage"),

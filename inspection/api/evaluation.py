@@ -5,7 +5,7 @@ import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from data_pipelines.io.sources import (
 )
 from flawbench_core.errors import FlawbenchError
 from inspection.api import inputs, screening
-from inspection.api.record import Record
 from inspection.api.results import Inspection, Result, failed, inspect_each
 from inspection.metrics import image_metrics, pixel_metrics
 from inspection.metrics.image_metrics import Estimate
 from inspection.metrics.pixel_metrics import AUPRO_LIMIT, PIXELS_SAMPLED, area_under_curve
 from inspection.regions import enlarge, label_regions
+
+if TYPE_CHECKING:
+    from inspection.api.model import Model
 
 _SPARE_MASK = "mask of no readable image"
 
@@ -66,10 +68,10 @@ def _image_estimates(
     return estimates
 
 
-def _readable(sources: Sources, record: Record) -> dict[Path, ImageFile]:
+def _readable(sources: Sources, model: "Model") -> dict[Path, ImageFile]:
     """A file that can't be read gets its `error` later, like any other."""
     opened = [source for source in sources.images if path_of(source) not in sources.errors]
-    found = scan_each(opened, record.detector.preprocessing.ignored)
+    found = scan_each(opened, model.detector.preprocessing.ignored)
     return {image.path: image for image in found if isinstance(image, ImageFile)}
 
 
@@ -92,7 +94,7 @@ class Evaluator:
     """
 
     def __init__(
-        self, record: Record, good: Images, defective: Images, masks: Images | None
+        self, model: "Model", good: Images, defective: Images, masks: Images | None
     ) -> None:
         good_sources, defective_sources = (
             find(good, "good image"),
@@ -107,18 +109,18 @@ class Evaluator:
             joined(good_sources, defective_sources),
             len(good_sources.images),
         )
-        images = _readable(self.sources, record)
+        images = _readable(self.sources, model)
         self._masks: dict[Path, ImageFile] = {}
         if masks is not None:
             self._add_masks(defective_sources, gather(masks, "mask", are_masks=True), images)
-        learned = self.sources if record.detector.method.supervised else good_sources
+        learned = self.sources if model.detector.method.supervised else good_sources
         known = [images[path] for path in map(path_of, learned.images) if path in images]
-        is_seen = record.seen.repeated_by(known) if known else []
+        is_seen = model.seen.repeated_by(known) if known else []
         self._seen = [self.sources.name(x.path) for x in itertools.compress(known, is_seen)]
         self._empty = inputs.empty_masks(
-            list(self._masks.values()), record.detector.preprocessing.ignored
+            list(self._masks.values()), model.detector.preprocessing.ignored
         )
-        self._record = record
+        self._model = model
         self._judged: dict[int, _Judged] = {}
 
     def _add_masks(
@@ -157,7 +159,7 @@ class Evaluator:
         return index >= self._good_count
 
     def _ignored(self, shape: tuple[int, ...]) -> np.ndarray:
-        ignored = self._record.detector.preprocessing.ignored
+        ignored = self._model.detector.preprocessing.ignored
         return ignored.mask(shape) if ignored else np.zeros(shape, bool)
 
     def _truth(self, index: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -185,12 +187,12 @@ class Evaluator:
 
     def inspect(self) -> Iterator[tuple[Inspection, np.ndarray | None]]:
         """Measures each image, and gives its true defects too."""
-        inspections = inspect_each(self._record, self.sources.images, self.sources.errors)
+        inspections = inspect_each(self._model, self.sources.images, self.sources.errors)
         for index, (result, pixels) in enumerate(inspections):
             try:
                 truth = self._add(index, result)
             except Exception as error:
-                result, truth = failed(self._record, result.path, error), None
+                result, truth = failed(self._model, result.path, error), None
             if self._masks and result.anomaly_map is not None:
                 np.save(self._map_path(index), result.anomaly_map)
             yield Inspection(result, pixels), truth
@@ -227,7 +229,7 @@ class Evaluator:
         flagged = np.array([x.flagged for x in self._judged.values()], bool)
         defective = np.array([self.is_defective(index) for index in self._judged], bool)
         estimates = _image_estimates(scores, flagged, defective)
-        calibration = self._record.calibration
+        calibration = self._model.calibration
         return {
             "written_by": "flawbench",
             **{name: estimate.value for name, estimate in estimates.items()},

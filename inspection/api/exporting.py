@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +15,10 @@ from data_pipelines.preprocessing import Preprocessing, is_near
 from data_pipelines.transforms.resampling import area_taps, linear_taps, resample
 from data_pipelines.validation import is_blank
 from flawbench_core.errors import FlawbenchError, describe_size
-from inspection.api.record import Record
 from inspection.calibration import Verdict, decide
+
+if TYPE_CHECKING:
+    from inspection.api.model import Model
 
 # Other runtimes' files. Under such a name, ours would fail only once it was deployed.
 _FOREIGN_SUFFIXES = re.compile(
@@ -43,9 +46,9 @@ def preprocess(preprocessing: Preprocessing, pixels: jax.Array) -> jax.Array:
     return resample(image, down, across).clip(0, 1)
 
 
-def _is_admitted(record: Record, pixels: jax.Array) -> jax.Array:
+def _is_admitted(model: "Model", pixels: jax.Array) -> jax.Array:
     """What `InputSpec.require` checks of the pixels' values."""
-    preprocessing = record.detector.preprocessing
+    preprocessing = model.detector.preprocessing
     white = preprocessing.white(pixels.dtype)
     counted = (
         ~preprocessing.ignored.mask(pixels.shape)[..., None] if preprocessing.ignored else None
@@ -53,23 +56,21 @@ def _is_admitted(record: Record, pixels: jax.Array) -> jax.Array:
     levels = pixels.astype(jnp.float32) / white
     brightness = levels.mean(where=counted)
     contrast = levels.clip(max=1).std(axis=(0, 1), where=counted).mean()
-    is_too_bright = jnp.any(pixels > white, where=counted) & record.input_spec.is_glaring(
-        brightness
-    )
-    is_refused = is_too_bright | is_blank(brightness, contrast, record.input_spec.exposure)
-    if record.input_spec.needs_colour:
+    is_too_bright = jnp.any(pixels > white, where=counted) & model.input_spec.is_glaring(brightness)
+    is_refused = is_too_bright | is_blank(brightness, contrast, model.input_spec.exposure)
+    if model.input_spec.needs_colour:
         is_refused |= (pixels == pixels[..., :1]).all()
     return ~is_refused
 
 
-def _serialised(record: Record, height: int, width: int) -> bytes:
-    detector = record.detector
+def _serialised(model: "Model", height: int, width: int) -> bytes:
+    detector = model.detector
 
     def flawbench_model(pixels: jax.Array) -> dict[str, jax.Array]:
         image = preprocess(detector.preprocessing, pixels)
         scores = detector.method.score(detector.config, detector.state, image)
-        score = jnp.where(_is_admitted(record, pixels), scores.image, jnp.nan)
-        threshold = jnp.float32(record.calibration.thresholds.image)
+        score = jnp.where(_is_admitted(model, pixels), scores.image, jnp.nan)
+        threshold = jnp.float32(model.calibration.thresholds.image)
         verdict = decide(score, threshold)
         return {
             "verdict": verdict,
@@ -80,7 +81,7 @@ def _serialised(record: Record, height: int, width: int) -> bytes:
         }
 
     shape = (height, width, detector.preprocessing.channels)
-    pixels = jax.ShapeDtypeStruct(shape, np.dtype(record.input_spec.dtype))
+    pixels = jax.ShapeDtypeStruct(shape, np.dtype(model.input_spec.dtype))
     # The locations of traced code would put this machine's paths in the file.
     limit = jax.config.values["jax_traceback_in_locations_limit"]
     jax.config.update("jax_traceback_in_locations_limit", 0)
@@ -98,23 +99,23 @@ def _is_export(path: Path) -> bool:
         return False
 
 
-def export(record: Record, size: tuple[int, int], path: Path, *, overwrite: bool) -> None:
+def export(model: "Model", size: tuple[int, int], path: Path, *, overwrite: bool) -> None:
     height, width = size
     if _FOREIGN_SUFFIXES.fullmatch(path.suffix):
         raise FlawbenchError(
             f"the export is a file for jax.export, and can't be a {path.suffix} file; "
             f"name it {path.with_suffix('.jax')}"
         )
-    is_known = is_near(width / height, record.input_spec.proportions, 1)
-    if not is_known and (height, width) == record.input_spec.size:
+    is_known = is_near(width / height, model.input_spec.proportions, 1)
+    if not is_known and (height, width) == model.input_spec.size:
         raise FlawbenchError(
             f"the size to export is {describe_size(width, height)}, but the training images are "
-            f"{describe_size(*record.input_spec.size)}; the height comes first: "
+            f"{describe_size(*model.input_spec.size)}; the height comes first: "
             f"--size {width}x{height}"
         )
-    record.input_spec.require_size("the size to export", width, height)
-    patch_size = record.detector.config.patch_size
-    record.detector.preprocessing.require_size_fits(
+    model.input_spec.require_size("the size to export", width, height)
+    patch_size = model.detector.config.patch_size
+    model.detector.preprocessing.require_size_fits(
         "the size to export", width, height, patch_size=patch_size
     )
     if os.path.lexists(path) and not _is_export(path):
@@ -122,4 +123,4 @@ def export(record: Record, size: tuple[int, int], path: Path, *, overwrite: bool
     if os.path.lexists(path) and not overwrite:
         raise FlawbenchError(f"{path} already holds a model; add --overwrite to replace it")
     atomic.require_writable(path.parent, "output")
-    atomic.write_files({path: _serialised(record, height, width)})
+    atomic.write_files({path: _serialised(model, height, width)})

@@ -7,7 +7,7 @@ from scipy import stats
 
 from data_pipelines.io.images import ImageFile, Picture
 from data_pipelines.io.sources import Sources
-from inspection.api.record import Record
+from inspection.api.model import Model
 from inspection.api.results import Result, inspect_each
 from inspection.api.screening import listed
 from inspection.default_fit import Fitted
@@ -31,7 +31,7 @@ def copies(split: CalibrationSplit, given: int) -> Iterator[str]:
 
 def use_of_images(prepared: Prepared, fitted: Fitted) -> Iterator[str]:
     distinct, learned = len(prepared.split.groups), len(fitted.learned)
-    if not prepared.method.capacity:
+    if not prepared.method.memory_bank:
         held_out = len(prepared.split.calibration)
         yield f"It trained on {learned} good images, and held out {held_out} for the threshold."
     elif len(prepared.training.good) < distinct:
@@ -48,9 +48,9 @@ def use_of_images(prepared: Prepared, fitted: Fitted) -> Iterator[str]:
         yield f"A sample of {len(fitted.checked)} good images was checked for defects."
 
 
-def _inspect(record: Record, images: Sequence[ImageFile]) -> list[Result]:
+def _inspect(model: Model, images: Sequence[ImageFile]) -> list[Result]:
     sources = [x.path if x.held is None else Picture(x.path, x.held) for x in images]
-    return [result for result, _ in inspect_each(record, sources)]
+    return [result for result, _ in inspect_each(model, sources)]
 
 
 def _caught(results: Sequence[Result], sources: Sources, kind: str) -> str:
@@ -62,8 +62,8 @@ def _caught(results: Sequence[Result], sources: Sources, kind: str) -> str:
     return sentence
 
 
-def _against_chance(record: Record, held_out: Sequence[Result]) -> Iterator[str]:
-    good = [x.score for x in record.detector.held_out.values()]
+def _against_chance(model: Model, held_out: Sequence[Result]) -> Iterator[str]:
+    good = [x.score for x in model.detector.held_out.values()]
     if not (defective := [x.score for x in held_out if np.isfinite(x.score)]):
         return
     test = stats.mannwhitneyu(defective, good, alternative="greater")
@@ -76,18 +76,18 @@ def _against_chance(record: Record, held_out: Sequence[Result]) -> Iterator[str]
 
 
 def catches(
-    record: Record, defective: Sequence[ImageFile], learned: Sequence[ImageFile], sources: Sources
+    model: Model, defective: Sequence[ImageFile], learned: Sequence[ImageFile], sources: Sources
 ) -> Iterator[str]:
     """What the model makes of the defective images, of which it has trained on `learned`."""
     trained_on = set(learned)
-    unseen = _inspect(record, [image for image in defective if image not in trained_on])
+    unseen = _inspect(model, [image for image in defective if image not in trained_on])
     if unseen and learned:
         yield _caught(unseen, sources, "held-out defective images")
-        yield from _against_chance(record, unseen)
+        yield from _against_chance(model, unseen)
     elif unseen:
         yield _caught(unseen, sources, "defective images")
     elif learned:
-        yield _caught(_inspect(record, learned), sources, "defective images that it trained on")
+        yield _caught(_inspect(model, learned), sources, "defective images that it trained on")
         yield "They are too few to hold any out, so nothing shows that it finds new defects."
 
 
@@ -95,5 +95,5 @@ def choices(fitted: Detector, *, has_16_bits: bool) -> Iterator[str]:
     if has_16_bits:
         white = fitted.preprocessing.white_16_bit
         yield f"White is {white} in 16-bit files. If your camera's is not, give --white_level."
-    if fitted.method.account and (account := fitted.method.account(fitted.state)):
-        yield account
+    if fitted.method.summary and (summary := fitted.method.summary(fitted.state)):
+        yield summary

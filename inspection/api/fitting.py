@@ -17,17 +17,17 @@ from data_pipelines.io.images import ImageFile
 from data_pipelines.io.sources import Images, Sources, gather
 from data_pipelines.preprocessing import usual_peak
 from data_pipelines.validation import InputSpec
+from flawbench_core.config import BUDGETS, Config
 from flawbench_core.errors import FlawbenchError, describe_size
-from flawbench_core.method import Config, Method
+from flawbench_core.method import Method
 from inspection import default_fit
 from inspection.api import fit_summary, inputs, screening
 from inspection.api.false_alarm_rate import require_enough, require_rate, suspects_note
 from inspection.api.model import Model
-from inspection.api.record import Record
 from inspection.api.system_errors import system_errors_as_ours
 from inspection.calibration import scores_needed
 from inspection.default_fit import Fitted
-from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
+from inspection.registry import DEFAULT_METHOD, METHODS
 from inspection.runtime import distributed
 from inspection.runtime.devices import default_budget, describe_device
 from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
@@ -73,20 +73,20 @@ def _checkpoints(prepared: Prepared) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _record(
+def _model(
     method: str,
     fitted: Fitted,
     prepared: Prepared,
     input_spec: InputSpec,
     sources: Sources,
     rate: float | None,
-) -> Record:
+) -> Model:
     """It knows images by their names in `sources`, so that it holds no path of this machine."""
     held_out = {Path(sources.name(path)): good for path, good in fitted.detector.held_out.items()}
     seen = [*prepared.training.good, *(pair.image for pair in prepared.training.defective)]
-    if prepared.method.capacity:
+    if prepared.method.memory_bank:
         seen += prepared.split.groups
-    return Record(
+    return Model(
         method,
         dataclasses.replace(fitted.detector, held_out=held_out),
         input_spec,
@@ -139,7 +139,7 @@ def fit(
 
     typical = [*screening.typical(images), *taught]
     _require_white(white_level, typical)
-    preprocessing = preprocessing_for(config, typical, ignored, int(white_level or 0))
+    preprocessing = preprocessing_for(chosen, config, typical, ignored, int(white_level or 0))
     usual = InputSpec.for_training(typical, preprocessing)
     images, refused = screening.admitted(
         images, good_sources, usual, preprocessing, config.patch_size
@@ -176,12 +176,12 @@ def fit(
 
     with _checkpoints(prepared) as folder:
         fitted = default_fit.fit(prepared, cache_dir=folder, label=method, rate=false_alarm_rate)
-        record = _record(method, fitted, prepared, input_spec, good_sources, false_alarm_rate)
+        model = _model(method, fitted, prepared, input_spec, good_sources, false_alarm_rate)
         notes += fit_summary.use_of_images(prepared, fitted)
         notes += fit_summary.choices(fitted.detector, has_16_bits=usual_peak(typical) > 0)
-        notes += suspects_note(record.suspects, record.detector, false_alarm_rate)
+        notes += suspects_note(model.suspects, model.detector, false_alarm_rate)
         if defective_sources:
             learned = [pair.image for pair in prepared.training.defective]
-            notes += fit_summary.catches(record, examples.images, learned, defective_sources)
-        keep(model := Model(dataclasses.replace(record, notes=tuple(notes))))
+            notes += fit_summary.catches(model, examples.images, learned, defective_sources)
+        keep(model := dataclasses.replace(model, notes=tuple(notes)))
     return model

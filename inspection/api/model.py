@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from data_pipelines.duplicates import Seen
 from data_pipelines.io.frames import is_stream
 from data_pipelines.io.sources import Images, Sources, find, find_each, user_path
+from data_pipelines.validation import InputSpec
 from inspection.api import evaluation, exporting, results, saving
 from inspection.api.false_alarm_rate import in_words
 from inspection.api.recalibration import recalibrate
-from inspection.api.record import Record
 from inspection.api.results import Result, Results
 from inspection.api.system_errors import system_errors_as_ours
+from inspection.calibration import Calibration
+from inspection.detector import Detector
 
 
 def _to_judge(images: Images) -> Sources:
@@ -23,32 +26,45 @@ def _to_judge(images: Images) -> Sources:
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """Images are files, folders, glob patterns, arrays or a file's bytes, alone or in a list."""
+    """A fitted detector with its threshold. `fit` and `load` give one.
 
-    record: Record
+    Images are files, folders, glob patterns, arrays or a file's bytes, alone or in a list.
+
+    Attributes:
+        method: The method's name.
+        input_spec: The sizes, depths and exposures of the images that it can judge.
+        asked_rate: The false-alarm rate that the user named, if any.
+        seen: The images that it was fitted to, or chose its own from.
+        notes: What fitting found, in sentences.
+        suspects: The good images that looked defective, worst first.
+    """
+
+    method: str
+    detector: Detector = dataclasses.field(repr=False)
+    input_spec: InputSpec = dataclasses.field(repr=False)
+    asked_rate: float | None
+    seen: Seen = dataclasses.field(repr=False)
+    notes: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    suspects: tuple[str, ...] = ()
 
     @property
-    def method(self) -> str:
-        return self.record.method
+    def calibration(self) -> Calibration:
+        assert self.detector.calibration is not None
+        return self.detector.calibration
 
     @property
     def threshold(self) -> float:
-        return self.record.calibration.thresholds.image
+        return self.calibration.thresholds.image
 
     @property
     def false_alarm_rate(self) -> float:
-        return self.record.calibration.false_alarm_rate
-
-    @property
-    def suspects(self) -> tuple[str, ...]:
-        """The good images that looked defective, worst first."""
-        return self.record.suspects
+        return self.calibration.false_alarm_rate
 
     @property
     def summary(self) -> str:
         """What fitting or calibrating found, and what the threshold promises."""
-        rate = in_words(self.record.calibration, len(self.record.detector.held_out))
-        return "\n".join([*self.record.notes, rate])
+        rate = in_words(self.calibration, len(self.detector.held_out))
+        return "\n".join([*self.notes, rate])
 
     def _results(
         self, batches: Iterable[Sources], on_skip: Callable[[Path, str], object]
@@ -56,7 +72,7 @@ class Model:
         for sources in batches:
             for path, reason in sources.skipped.items():
                 on_skip(path, reason)
-            for result, _ in results.inspect_each(self.record, sources.images, sources.errors):
+            for result, _ in results.inspect_each(self, sources.images, sources.errors):
                 yield result
 
     @system_errors_as_ours()
@@ -84,7 +100,7 @@ class Model:
         self, good: Images, defective: Images, masks: Images | None = None
     ) -> dict[str, Any]:
         """What `flawbench evaluate` writes to metrics.json."""
-        with evaluation.Evaluator(self.record, good, defective, masks) as measuring:
+        with evaluation.Evaluator(self, good, defective, masks) as measuring:
             for _ in measuring.inspect():
                 pass
             return measuring.metrics()
@@ -94,20 +110,20 @@ class Model:
         self, good: Images | None = None, *, false_alarm_rate: float | None = None
     ) -> "Model":
         """A copy with a new threshold. Nothing is fitted again."""
-        return Model(recalibrate(self.record, good, false_alarm_rate))
+        return recalibrate(self, good, false_alarm_rate)
 
     @system_errors_as_ours()
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        saving.save(self.record, user_path(path), overwrite=overwrite)
+        saving.save(self, user_path(path), overwrite=overwrite)
 
     @system_errors_as_ours()
     def export(
         self, size: tuple[int, int], path: str | os.PathLike[str], *, overwrite: bool = False
     ) -> None:
         """Writes one `jax.export` file, for images of this (height, width)."""
-        exporting.export(self.record, size, user_path(path), overwrite=overwrite)
+        exporting.export(self, size, user_path(path), overwrite=overwrite)
 
 
 @system_errors_as_ours()
 def load(path: str | os.PathLike[str]) -> Model:
-    return Model(saving.load(user_path(path)))
+    return Model(**saving.read(user_path(path)))

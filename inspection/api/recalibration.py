@@ -2,31 +2,34 @@
 
 import dataclasses
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from data_pipelines.duplicates import groups_of
 from data_pipelines.io.sources import Images, gather
 from flawbench_core.errors import FlawbenchError
 from inspection import default_fit, outliers
 from inspection.api import false_alarm_rate, screening
-from inspection.api.record import Record
 from inspection.calibration import scores_needed
 
+if TYPE_CHECKING:
+    from inspection.api.model import Model
 
-def _with_fresh_scores(record: Record, good: Images, rate: float | None) -> Record:
-    detector, sources = record.detector, gather(good, "good image")
+
+def _with_fresh_scores(model: "Model", good: Images, rate: float | None) -> "Model":
+    detector, sources = model.detector, gather(good, "good image")
     preprocessing = detector.preprocessing
     images, notes = screening.read_good(
         sources, preprocessing.ignored, seed=0, needed=scores_needed(rate)
     )
     images, refused = screening.admitted(
-        images, sources, record.input_spec, preprocessing, detector.config.patch_size
+        images, sources, model.input_spec, preprocessing, detector.config.patch_size
     )
     notes += refused
     groups = groups_of(images, {})
     distinct = list({groups[image.path]: image for image in reversed(images)}.values())[::-1]
     # The model knows its training images, and those that its sample left over are the duller ones.
     # Their low scores would tighten the threshold.
-    is_seen = record.seen.repeated_by(distinct)
+    is_seen = model.seen.repeated_by(distinct)
     fresh = [image for image, seen in zip(distinct, is_seen, strict=True) if not seen]
     if len(distinct) < len(images):
         notes.append(f"Left out as copies or near-copies: {len(images) - len(distinct)}.")
@@ -43,26 +46,26 @@ def _with_fresh_scores(record: Record, good: Images, rate: float | None) -> Reco
     scores = {Path(sources.name(path)): good for path, good in scored.items()}
     suspects = outliers.suspects(scores, scores.values(), detector.method.outlier_ratio)
     return dataclasses.replace(
-        record,
+        model,
         detector=dataclasses.replace(detector, held_out=scores),
         notes=tuple(notes),
         suspects=tuple(path.as_posix() for path in suspects),
     )
 
 
-def recalibrate(record: Record, good: Images | None, rate: float | None) -> Record:
+def recalibrate(model: "Model", good: Images | None, rate: float | None) -> "Model":
     """Fresh images replace the earlier ones. Without a rate, one named earlier still holds."""
     if good is None and rate is None:
         raise FlawbenchError("calibrate needs --false_alarm_rate, --good, or both")
     false_alarm_rate.require_rate(rate)
-    rate = record.asked_rate if rate is None else float(rate)
+    rate = model.asked_rate if rate is None else float(rate)
     # What the earlier threshold caught no longer holds.
-    record = dataclasses.replace(record, notes=())
+    model = dataclasses.replace(model, notes=())
     if good is not None:
-        record = _with_fresh_scores(record, good, rate)
-    scores = list(record.detector.held_out.values())
+        model = _with_fresh_scores(model, good, rate)
+    scores = list(model.detector.held_out.values())
     false_alarm_rate.require_enough(rate, len(scores), len(scores))
-    calibration = outliers.calibrate(scores, rate, record.detector.method.outlier_ratio)
-    detector = dataclasses.replace(record.detector, calibration=calibration)
-    notes = (*record.notes, *false_alarm_rate.suspects_note(record.suspects, detector, rate))
-    return dataclasses.replace(record, detector=detector, asked_rate=rate, notes=notes)
+    calibration = outliers.calibrate(scores, rate, model.detector.method.outlier_ratio)
+    detector = dataclasses.replace(model.detector, calibration=calibration)
+    notes = (*model.notes, *false_alarm_rate.suspects_note(model.suspects, detector, rate))
+    return dataclasses.replace(model, detector=detector, asked_rate=rate, notes=notes)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,11 +13,13 @@ from data_pipelines.io.images import decoders_silenced, pixels_of
 from data_pipelines.io.sources import Source, path_of
 from flawbench_core.errors import FlawbenchError
 from inspection import regions
-from inspection.api.record import Record
 from inspection.detector import finite_score
 from inspection.runtime.devices import on_each_device
 from inspection.runtime.process import is_out_of_memory, one_line
 from inspection.runtime.progress import with_progress
+
+if TYPE_CHECKING:
+    from inspection.api.model import Model
 
 
 class Defect(NamedTuple):
@@ -73,9 +75,9 @@ def defects_in(mask: np.ndarray) -> tuple[Defect, ...]:
     return tuple(sorted((Defect(*box) for box in boxes.tolist()), key=lambda x: -x.area))
 
 
-def _judge(record: Record, path: Path, pixels: np.ndarray) -> Result:
-    detector, thresholds = record.detector, record.calibration.thresholds
-    record.input_spec.require(path, pixels, detector.preprocessing)
+def _judge(model: "Model", path: Path, pixels: np.ndarray) -> Result:
+    detector, thresholds = model.detector, model.calibration.thresholds
+    model.input_spec.require(path, pixels, detector.preprocessing)
     size = (pixels.shape[1], pixels.shape[0])
     detector.preprocessing.require_size_fits(path, *size, patch_size=detector.config.patch_size)
     prediction = detector.predict(pixels)
@@ -89,14 +91,14 @@ def _judge(record: Record, path: Path, pixels: np.ndarray) -> Result:
     return Result(path, verdict, score, thresholds.image, defects, "", mask, anomaly_map)
 
 
-def failed(record: Record, path: Path, error: Exception) -> Result:
+def failed(model: "Model", path: Path, error: Exception) -> Result:
     """The result for an image on which anything went wrong."""
     reason = one_line(error)
     if is_out_of_memory(error) and not isinstance(error, FlawbenchError):
         reason = f"{path} could not be judged: {reason}"
     elif not isinstance(error, FlawbenchError | OSError):
         reason = f"{path} could not be judged: {type(error).__name__}: {reason}"
-    threshold = record.calibration.thresholds.image
+    threshold = model.calibration.thresholds.image
     return Result(path, "error", np.nan, threshold, error=reason or f"{path} can't be read")
 
 
@@ -111,27 +113,27 @@ def _read(errors: Mapping[Path, str], source: Source) -> tuple[Path, np.ndarray 
         return path, error.with_traceback(None)
 
 
-def _inspect(record: Record, state: Any, read: tuple[Path, np.ndarray | Exception]) -> Inspection:
+def _inspect(model: "Model", state: Any, read: tuple[Path, np.ndarray | Exception]) -> Inspection:
     path, pixels = read
     if isinstance(pixels, Exception):
-        return Inspection(failed(record, path, pixels), None)
-    record = dataclasses.replace(record, detector=record.detector.with_state(state))
+        return Inspection(failed(model, path, pixels), None)
+    model = dataclasses.replace(model, detector=model.detector.with_state(state))
     try:
-        return Inspection(_judge(record, path, pixels), pixels)
+        return Inspection(_judge(model, path, pixels), pixels)
     except Exception as error:
-        return Inspection(failed(record, path, error), pixels)
+        return Inspection(failed(model, path, error), pixels)
 
 
 def inspect_each(
-    record: Record, sources: Sequence[Source], errors: Mapping[Path, str] | None = None
+    model: "Model", sources: Sequence[Source], errors: Mapping[Path, str] | None = None
 ) -> Iterator[Inspection]:
     """An image that can't be judged gives an `error`, so that it stops no other.
 
     The next image is decoded while the devices work. Those with known `errors` are not opened.
     """
-    read, inspect = functools.partial(_read, errors or {}), functools.partial(_inspect, record)
+    read, inspect = functools.partial(_read, errors or {}), functools.partial(_inspect, model)
     if len(sources) == 1:
         # A camera's frame has nothing to overlap with, and should not wait for a new thread.
-        return (inspect(record.detector.state, read(source)) for source in sources)
+        return (inspect(model.detector.state, read(source)) for source in sources)
     images = map(read, with_progress(sources, "inspecting"))
-    return on_each_device(inspect, record.detector.state, images, ahead=1)
+    return on_each_device(inspect, model.detector.state, images, ahead=1)

@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -26,24 +26,26 @@ from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.validation import InputSpec
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Thresholds
-from inspection.api.record import Record
 from inspection.calibration import Calibration, GoodScore
 from inspection.detector import Detector
 from inspection.registry import METHODS
 from inspection.training import array_store
+
+if TYPE_CHECKING:
+    from inspection.api.model import Model
 
 FORMAT_VERSION = 1
 _MANIFEST, _SIGNATURE = "model.json", "flawbench model"
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}")
 
 
-def _arrays(record: Record) -> dict[str, Any]:
+def _arrays(model: "Model") -> dict[str, Any]:
     """As NumPy arrays, which restore on any device."""
-    spectral_hashes, spectra = record.seen
-    tree = {"state": serialization.to_state_dict(record.detector.state), "seen": spectral_hashes}
+    spectral_hashes, spectra = model.seen
+    tree = {"state": serialization.to_state_dict(model.detector.state), "seen": spectral_hashes}
     if spectra is not None:
         tree["seen_spectra"] = spectra
-    if ignored := record.detector.preprocessing.ignored:
+    if ignored := model.detector.preprocessing.ignored:
         tree["ignored"] = ignored.mask()
     arrays: dict[str, Any] = jax.tree.map(np.asarray, tree)
     return arrays
@@ -56,22 +58,22 @@ def _name_of(arrays: dict[str, Any]) -> str:
     return f"arrays-{digest.hexdigest()[:16]}"
 
 
-def _manifest(record: Record, arrays: str) -> str:
-    detector, calibration = record.detector, record.calibration
+def _manifest(model: "Model", arrays: str) -> str:
+    detector, calibration = model.detector, model.calibration
     fields = {
         "format": _SIGNATURE,
         "format_version": FORMAT_VERSION,
         "arrays": arrays,
-        "method": record.method,
+        "method": model.method,
         "settings": dataclasses.asdict(detector.config),
         "threshold": calibration.thresholds.image,
         "pixel_threshold": calibration.thresholds.pixel,
         "false_alarm_rate": calibration.false_alarm_rate,
-        "asked_rate": record.asked_rate,
+        "asked_rate": model.asked_rate,
         "preprocessing": {k: v for k, v in vars(detector.preprocessing).items() if k != "ignored"},
-        "admission": vars(record.input_spec),
-        "notes": record.notes,
-        "suspects": record.suspects,
+        "admission": vars(model.input_spec),
+        "notes": model.notes,
+        "suspects": model.suspects,
         "good_scores": {path.as_posix(): good for path, good in detector.held_out.items()},
     }
     return json.dumps(fields, indent=1) + "\n"
@@ -96,13 +98,13 @@ def require_room(folder: Path, *, overwrite: bool) -> None:
     atomic.require_writable(folder, "model")
 
 
-def save(record: Record, folder: Path, *, overwrite: bool) -> None:
+def save(model: "Model", folder: Path, *, overwrite: bool) -> None:
     require_room(folder, overwrite=overwrite)
-    arrays, target = _arrays(record), folder.resolve()
+    arrays, target = _arrays(model), folder.resolve()
     name, is_new = _name_of(arrays), not target.exists()
     # A rename can't cross disks, and an existing folder may be a disk of its own.
     with atomic.workspace(*((target.parent, target.name) if is_new else (target, "save"))) as draft:
-        (draft / _MANIFEST).write_text(_manifest(record, name), encoding="utf-8")
+        (draft / _MANIFEST).write_text(_manifest(model, name), encoding="utf-8")
         if is_new:
             require_room(folder, overwrite=False)
             array_store.write(arrays, draft / name)
@@ -133,7 +135,7 @@ def _input_spec(known: dict[str, Any]) -> InputSpec:
     )
 
 
-def _record(fields: dict[str, Any], folder: Path) -> Record:
+def _restored(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not _ARRAYS.fullmatch(fields["arrays"]):
         raise ValueError("it names no arrays")
     method = METHODS[fields["method"]]
@@ -152,15 +154,19 @@ def _record(fields: dict[str, Any], folder: Path) -> Record:
         {Path(name): GoodScore(*good) for name, good in fields["good_scores"].items()},
         Calibration(thresholds, float(fields["false_alarm_rate"])),
     )
-    input_spec, seen = (
-        _input_spec(fields["admission"]),
-        Seen(arrays["seen"], arrays.get("seen_spectra")),
-    )
-    said = (tuple(fields["notes"]), tuple(fields["suspects"]))
-    return Record(fields["method"], detector, input_spec, fields["asked_rate"], seen, *said)
+    return {
+        "method": fields["method"],
+        "detector": detector,
+        "input_spec": _input_spec(fields["admission"]),
+        "asked_rate": fields["asked_rate"],
+        "seen": Seen(arrays["seen"], arrays.get("seen_spectra")),
+        "notes": tuple(fields["notes"]),
+        "suspects": tuple(fields["suspects"]),
+    }
 
 
-def load(folder: Path) -> Record:
+def read(folder: Path) -> dict[str, Any]:
+    """The fields of the `Model`."""
     if not (folder / _MANIFEST).is_file():
         raise FlawbenchError(f"{folder} is not a model: it has no {_MANIFEST}")
     try:
@@ -170,7 +176,7 @@ def load(folder: Path) -> Record:
                 f"{folder} has format version {fields['format_version']}, and this flawbench "
                 f"reads up to {FORMAT_VERSION}; upgrade it"
             )
-        return _record(fields, folder)
+        return _restored(fields, folder)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise FlawbenchError(f"the model {folder} is damaged: {cause}") from error

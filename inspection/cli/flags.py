@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from absl import flags
 
+from flawbench_core.config import BUDGETS
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import CLUSTER_FLAGS, Flags, describe_flags, parse_flags
-from inspection.registry import BUDGETS, DEFAULT_METHOD, METHODS
+from inspection.registry import DEFAULT_METHOD, METHODS
 from inspection.settings import require_known
 
 _IMAGES = "A folder, a file or a quoted glob pattern"

@@ -79,8 +79,8 @@ def _predict(request: Request) -> None:
     )
     folder.require_safe(output, [sources], _path(request, "model"))
     model = load(_path(request, "model"))
-    with folder.drafting(output, model.record, sources) as draft:
-        for inspection in inspect_each(model.record, sources.images, sources.errors):
+    with folder.drafting(output, model, sources) as draft:
+        for inspection in inspect_each(model, sources.images, sources.errors):
             draft.add(inspection)
         draft.publish()
     print(f"{draft.verdicts['defective']} defective, {draft.verdicts['good']} good.")
@@ -91,9 +91,9 @@ def _evaluate(request: Request) -> None:
     given, output = request.flags, _path(request, "output_dir")
     model = load(_path(request, "model"))
     good, defective = _images(request, "good"), _images(request, "defective")
-    with Evaluator(model.record, good, defective, given.masks) as evaluator:
+    with Evaluator(model, good, defective, given.masks) as evaluator:
         folder.require_safe(output, evaluator.inputs, _path(request, "model"))
-        with folder.drafting(output, model.record, evaluator.sources) as draft:
+        with folder.drafting(output, model, evaluator.sources) as draft:
             for index, (inspection, truth) in enumerate(evaluator.inspect()):
                 if draft.add(inspection, evaluator.is_defective(index), truth).error:
                     evaluator.drop(index)
@@ -125,10 +125,10 @@ def _export(request: Request) -> None:
         raise FlawbenchError(f"--size takes HEIGHTxWIDTH, such as 480x640, not '{given.size}'")
     model, height, width = load(_path(request, "model")), int(size[1]), int(size[2])
     model.export((height, width), output, overwrite=given.overwrite)
-    shape = (height, width, model.record.detector.preprocessing.channels)
+    shape = (height, width, model.detector.preprocessing.channels)
     print(
         f"Wrote {output}, for images {height} high and {width} wide. "
-        f"It takes one {model.record.input_spec.dtype} array of shape {shape}."
+        f"It takes one {model.input_spec.dtype} array of shape {shape}."
     )
 
 

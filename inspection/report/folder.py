@@ -22,7 +22,7 @@ from data_pipelines.io.safety import (
 )
 from data_pipelines.io.sources import Sources, skipped_note
 from flawbench_core.errors import FlawbenchError
-from inspection.api.record import Record
+from inspection.api.model import Model
 from inspection.api.results import Defect, Inspection, Result, failed
 from inspection.report import mask_files, page
 from inspection.report.csv_text import FORMULA_STARTS, cells_of, csv_text, delimiter_of
@@ -83,10 +83,10 @@ class Draft:
     """
 
     def __init__(
-        self, folder: Path, staged: atomic.Staging, record: Record, sources: Sources
+        self, folder: Path, staged: atomic.Staging, model: Model, sources: Sources
     ) -> None:
-        self._folder, self._staged, self._record, self._sources = folder, staged, record, sources
-        self._report = page.Report(record)
+        self._folder, self._staged, self._model, self._sources = folder, staged, model, sources
+        self._report = page.Report(model)
         self._masks = mask_files.Writer(staged.new)
         self._rows: dict[str, list[tuple[object, ...]]] = {PREDICTIONS: [], DEFECTS: []}
         if sources.skipped:
@@ -106,7 +106,7 @@ class Draft:
         try:
             encoded = None if result.mask is None else mask_files.encode(result.mask)
         except Exception as error:
-            result, encoded = failed(self._record, result.path, error), None
+            result, encoded = failed(self._model, result.path, error), None
         if encoded is None:
             self.errors.append(result.error)
         else:
@@ -138,8 +138,8 @@ class Draft:
 
 
 @contextlib.contextmanager
-def drafting(folder: Path, record: Record, sources: Sources) -> Iterator[Draft]:
+def drafting(folder: Path, model: Model, sources: Sources) -> Iterator[Draft]:
     # The predictions are first, so that nothing ever lies beside another run's.
     names = [*_COLUMNS, *_SIGNATURES, MASKS]
     with atomic.staging(folder, names, lambda text: print(text, file=sys.stderr)) as staged:
-        yield Draft(folder, staged, record, sources)
+        yield Draft(folder, staged, model, sources)

@@ -22,7 +22,7 @@ from sklearn.metrics import roc_curve
 from flawbench_core.errors import describe_size
 from inspection.api import false_alarm_rate
 from inspection.api.evaluation import warnings_on
-from inspection.api.record import Record
+from inspection.api.model import Model
 from inspection.api.results import Defect, Inspection
 from inspection.report import pictures
 from inspection.report.pictures import View
@@ -102,8 +102,8 @@ class _Card:
 
 
 class Report:
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, model: Model) -> None:
+        self._model = model
         self._cards: list[_Card] = []
         self._kept: dict[str, list[tuple[float, int]]] = collections.defaultdict(list)
 
@@ -130,8 +130,8 @@ class Report:
             return
         # A verdict stands without its picture.
         with contextlib.suppress(cv2.error, MemoryError):
-            photograph = pictures.shrink(self._record, pixels)
-            marked = pictures.mark(self._record, photograph, result, truth)
+            photograph = pictures.shrink(self._model, pixels)
+            marked = pictures.mark(self._model, photograph, result, truth)
             card.small, card.large = pictures.small(marked), pictures.large(photograph, marked)
         rank = math.inf if result.error else result.score
         if dropped := self._keep(outcome, LARGE_PER_OUTCOME, rank):
@@ -144,10 +144,10 @@ class Report:
 
     def render(self, metrics: Mapping[str, Any] | None, skipped: Sequence[str]) -> str:
         """`skipped` is what there is to say about files that have no card."""
-        record, threshold = self._record, self._record.calibration.thresholds.image
+        model, threshold = self._model, self._model.calibration.thresholds.image
         good, defective = self._scores(False), self._scores(True)
         scores = {"good": good, "defective": defective, "inspected": self._scores(None)}
-        calibrating = [x.score for x in record.detector.held_out.values()]
+        calibrating = [x.score for x in model.detector.held_out.values()]
         counts = collections.Counter(card.outcome for card in self._cards)
         outcomes = ("defective", "good", *(_OUTCOMES.values() if metrics else ()), "error")
         pages = jinja2.Environment(
@@ -158,14 +158,14 @@ class Report:
             lstrip_blocks=True,
         )
         return pages.get_template("report.html").render(
-            method=record.method,
-            promise=false_alarm_rate.in_words(record.calibration, len(calibrating)),
+            method=model.method,
+            promise=false_alarm_rate.in_words(model.calibration, len(calibrating)),
             # An image that could not be judged needs attention as much as the worst that was.
             cards=sorted(self._cards, key=lambda x: -math.inf if x.error else -x.score),
             counts={outcome: counts[outcome] for outcome in outcomes},
             metrics=metrics,
             seen=warnings_on(metrics) if metrics else [],
-            suspects=record.suspects,
+            suspects=model.suspects,
             skipped=skipped,
             describe_size=describe_size,
             figures={

@@ -8,7 +8,7 @@ import cv2
 import matplotlib
 import numpy as np
 
-from inspection.api.record import Record
+from inspection.api.model import Model
 from inspection.api.results import Result
 from inspection.regions import enlarge
 
@@ -34,10 +34,10 @@ def _address(picture: np.ndarray, quality: int) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(encoded.tobytes()).decode()
 
 
-def _heated(record: Record, photograph: np.ndarray, anomaly_map: np.ndarray) -> np.ndarray:
+def _heated(model: Model, photograph: np.ndarray, anomaly_map: np.ndarray) -> np.ndarray:
     """One scale for all images, so that a good one stays cool."""
-    usual = np.median([good.usual_level for good in record.detector.held_out.values()])
-    span = max(record.calibration.thresholds.pixel - usual, 1e-6)
+    usual = np.median([good.usual_level for good in model.detector.held_out.values()])
+    span = max(model.calibration.thresholds.pixel - usual, 1e-6)
     # Shrinking keeps each area's peak, or a small defect would lose its colour.
     reach = math.ceil(len(anomaly_map) / len(photograph))
     peaks = cv2.dilate(anomaly_map, np.ones((reach, reach), np.uint8))
@@ -48,23 +48,23 @@ def _heated(record: Record, photograph: np.ndarray, anomaly_map: np.ndarray) -> 
     return np.asarray(np.rint(photograph * (1 - cover) + colours * cover), np.uint8)
 
 
-def shrink(record: Record, pixels: np.ndarray) -> np.ndarray:
+def shrink(model: Model, pixels: np.ndarray) -> np.ndarray:
     """8-bit RGB, no larger than the report shows it."""
     height, width = pixels.shape[:2]
     scale = min(1, math.sqrt(LARGE / (height * width)), _LONGEST_SIDE / max(height, width))
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     small = np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
-    levels = small * (255 / record.detector.preprocessing.white(pixels.dtype))
+    levels = small * (255 / model.detector.preprocessing.white(pixels.dtype))
     return np.broadcast_to(np.rint(levels.clip(0, 255)), (*small.shape[:2], 3)).astype("B", "C")
 
 
 def mark(
-    record: Record, photograph: np.ndarray, result: Result, truth: np.ndarray | None
+    model: Model, photograph: np.ndarray, result: Result, truth: np.ndarray | None
 ) -> np.ndarray:
     if result.anomaly_map is None or result.mask is None:
         return photograph
-    marked, size = _heated(record, photograph, result.anomaly_map), photograph.shape[1::-1]
-    if ignored := record.detector.preprocessing.ignored:
+    marked, size = _heated(model, photograph, result.anomaly_map), photograph.shape[1::-1]
+    if ignored := model.detector.preprocessing.ignored:
         marked[ignored.mask(marked.shape)] //= 3
     if truth is not None and truth.any():
         small = cv2.resize(truth.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import jax
 
-from flawbench_core.method import Config, Method, Stage
+from flawbench_core.config import Config
+from flawbench_core.method import Method, Stage
 from inspection.runtime.devices import Trainer, on_device
 from inspection.runtime.stopwatch import Stopwatch, Timing
 from inspection.training.checkpoints import saved_steps

@@ -14,7 +14,7 @@ from data_pipelines.io.images import ImageFile, MaskedImage
 from data_pipelines.preprocessing import Preprocessing
 from flawbench_core.method import Loop, TrainingImages
 from inspection.runtime.fingerprints import fingerprint, toolchain_fingerprint
-from inspection.training.loop import __name__
+from inspection.training.loop import TrainingLoop
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Training:
     def identity(self) -> str:
         """Leaves the config out: each stage names the settings that it depends on."""
         return fingerprint(
-            toolchain_fingerprint(__name__, __name__, self.fit.__module__),
+            toolchain_fingerprint(__name__, TrainingLoop.__module__, self.fit.__module__),
             [image.digest for image in self.good],
             [(image.digest, mask.digest) for image, mask in self.defective],
             self.preprocessing,

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,8 +10,9 @@ from data_pipelines.datasets.category import TrainingFiles
 from data_pipelines.io.ignored import IgnoredArea
 from data_pipelines.io.images import ImageFile
 from data_pipelines.preprocessing import Preprocessing
+from flawbench_core.config import Config
 from flawbench_core.errors import FlawbenchError
-from flawbench_core.method import Config, Method
+from flawbench_core.method import Method
 from inspection.splits import CalibrationSplit, hold_out, leave_one_out
 from inspection.training.inputs import Training
 from inspection.training.weights import load_weights
@@ -43,16 +43,18 @@ class Prepared(NamedTuple):
 
 
 def preprocessing_for(
+    method: Method,
     config: Config,
     images: Sequence[ImageFile],
     ignored: IgnoredArea | None = None,
     white_16_bit: int = 0,
 ) -> Preprocessing:
+    resizing = method.resizing(config)
     return Preprocessing.for_training(
         images,
         working_size=config.working_size,
-        height=getattr(config, "working_height", 0),
-        largest_reduction=getattr(config, "largest_reduction", math.inf),
+        height=resizing.height,
+        largest_reduction=resizing.largest_reduction,
         white_16_bit=white_16_bit,
         ignored=ignored,
     )
@@ -71,18 +73,18 @@ def prepare(
     if not method.supervised:
         files = dataclasses.replace(files, defective=())
     _require_examples(method, files)
-    preprocessing = preprocessing or preprocessing_for(config, files.images)
+    preprocessing = preprocessing or preprocessing_for(method, config, files.images)
     preprocessing.require_patch_fits(files.images, patch_size=config.patch_size)
-    if method.capacity:
+    if method.memory_bank:
         usual = statistics.mode(preprocessing.size(x.width, x.height) for x in files.good)
-        stored = method.capacity(config, usual[::-1])
+        stored = method.memory_bank.capacity(config, usual[::-1])
         split = leave_one_out(files, seed, stored=stored, scored=most_scored)
     else:
         split = hold_out(files, seed)
         _require_examples(method, split.train)
     good, defective = split.train.good, split.train.defective
     training = Training(method.fit, config, good, defective, preprocessing, seed)
-    if method.capacity:
+    if method.memory_bank:
         training = dataclasses.replace(training, groups=[split.groups[image] for image in good])
     if method.weights:
         weights = functools.partial(load_weights, method.weights)

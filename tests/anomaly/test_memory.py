@@ -83,7 +83,7 @@ def test_a_stored_image_without_its_own_part_scores_like_a_new_one(fitted, strip
 
 def test_a_forgotten_part_is_left_out_of_every_score(fitted, strip):
     (config, state), image = fitted, jnp.asarray(strip(1))
-    smaller = MEMORY.forget(state, {1})
+    smaller = MEMORY.memory_bank.forget(state, {1})
     assert score(config, smaller, image).image == score(config, state, image, 1).image
 
 

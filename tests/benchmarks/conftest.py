@@ -11,7 +11,7 @@ from benchmarks.tables import TABLES
 from benchmarks.tables.autoencoder import TABLE_14
 from benchmarks.torch_baselines import optional
 from data_pipelines.transforms.patches import patch_origins
-from flawbench_core.method import Clusters, Reconstruction, Scores, Thresholds
+from flawbench_core.method import Clusters, MemoryBank, Reconstruction, Scores, Thresholds
 from inspection.registry import METHODS
 from inspection.training.loop import TrainingLoop
 
@@ -52,7 +52,7 @@ def fits(monkeypatch):
             score=score,
             usage=None,
             weights=None,
-            forget=None,
+            memory_bank=method.memory_bank and MemoryBank(method.memory_bank.capacity, score),
             pads_to=None,
             clusters=method.clusters and clusters,
             fixed_thresholds=method.fixed_thresholds and Thresholds(65.0, 60.0),

@@ -16,9 +16,10 @@ import psutil
 
 from benchmarks import cli
 from benchmarks.tables import TABLES
+from flawbench_core.config import BUDGETS
 from flawbench_core.method import Method, Scores, Stage, Thresholds
 from inspection.cli.main import main
-from inspection.registry import BUDGETS, METHODS
+from inspection.registry import METHODS
 from inspection.training.loop import CHECKPOINT_SECONDS
 
 

@@ -95,7 +95,7 @@ def test_four_devices_in_two_processes_fit_what_one_does(method):
     one, two = (inspection.load(name) for name in ("one", "two"))
     for ours, theirs in zip(one.predict("bad"), two.predict("bad"), strict=True):
         np.testing.assert_allclose(ours.anomaly_map, theirs.anomaly_map, rtol=2e-3, atol=1e-2)
-    held_out = [model.record.detector.held_out for model in (one, two)]
+    held_out = [model.detector.held_out for model in (one, two)]
     assert list(held_out[0]) == list(held_out[1])
     levels = [[good.usual_level for good in found.values()] for found in held_out]
     np.testing.assert_allclose(*levels, rtol=1e-3, atol=1e-3)

@@ -18,7 +18,8 @@ from anomaly.autoencoder import training as autoencoders
 from anomaly.baselines.bottleneck import training as bottlenecks
 from anomaly.otsu import otsu_thresholds
 from classifiers.tsdnet import training as patch_cnns
-from flawbench_core.method import Thresholds, TrainingImages, with_settings
+from flawbench_core.config import with_settings
+from flawbench_core.method import Thresholds, TrainingImages
 from flawbench_core.optimiser import ADAM
 from inspection import regions
 from inspection.registry import METHODS

@@ -32,7 +32,7 @@ def page():
 def test_a_report_of_5000_images_stands_alone_and_stays_usable(page, surface):
     model = inspection.fit([surface(n, shape=SHAPE) for n in range(9)], budget="quick")
     images = [surface(20, shape=SHAPE), surface(21, shape=SHAPE, spot=(99, 99))]
-    results, report = model.predict(images), Report(model.record)
+    results, report = model.predict(images), Report(model)
     scores = model.threshold * np.random.default_rng(0).uniform(0.5, 1.1, 4999)
     for number, score in enumerate(scores):
         is_flagged = int(score > model.threshold)

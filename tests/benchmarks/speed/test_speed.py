@@ -10,8 +10,9 @@ from benchmarks.render.figures import drawing
 from benchmarks.speed import command, functions, report, timing
 from benchmarks.speed.timing import COMPILED, EAGER, JAX, Workload
 from benchmarks.torch_baselines import optional
+from flawbench_core.config import BUDGETS
 from flawbench_core.method import Method, Scores, Stage
-from inspection.registry import BUDGETS, METHODS
+from inspection.registry import METHODS
 
 
 @pytest.fixture

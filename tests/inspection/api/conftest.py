@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from anomaly.bank import NO_GROUP
-from flawbench_core.method import Method, Scores
+from flawbench_core.config import BUDGETS
+from flawbench_core.method import MemoryBank, Method, Scores
 from inspection.cli.main import main
-from inspection.registry import BUDGETS, METHODS
+from inspection.registry import METHODS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +48,11 @@ def brightness(monkeypatch):
     """The default method scores an image by how far its brightest pixel is above the usual."""
     budgets = dict.fromkeys(BUDGETS, Config())
     method = Method(
-        "Brightness", budgets, fit, score, capacity=lambda config, shape: 30, forget=forget
+        "Brightness",
+        budgets,
+        fit,
+        score,
+        memory_bank=MemoryBank(lambda config, shape: 30, score, forget),
     )
     monkeypatch.setitem(METHODS, "memory", method)
 

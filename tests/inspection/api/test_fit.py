@@ -86,7 +86,7 @@ def test_photographs_of_one_part_count_once_and_are_scored_without_each_other(
     monkeypatch.setitem(METHODS, "memory", dataclasses.replace(METHODS["memory"], outlier_ratio=9))
     loose = inspection.fit("good", false_alarm_rate=1 / 28)
     grouped = inspection.fit("good", false_alarm_rate=1 / 10, group_by_folder=True)
-    assert [len(x.record.detector.held_out) for x in (loose, grouped)] == [27, 9]
+    assert [len(x.detector.held_out) for x in (loose, grouped)] == [27, 9]
     assert grouped.threshold - loose.threshold == pytest.approx(90 * 2 / 26 / 255, abs=0.003)
     with pytest.raises(inspection.FlawbenchError, match=r"too few good parts.*there are 3"):
         inspection.fit("good/part [0-2]", group_by_folder=True)
@@ -112,7 +112,7 @@ def test_a_supervised_method_never_learns_an_ignored_defect(surface, monkeypatch
         seen.extend(images.masks)
         return usual.fit(config, images._replace(groups=[0] * len(images.good)), key, loop)
 
-    method = dataclasses.replace(usual, fit=fit, capacity=None, supervised=True)
+    method = dataclasses.replace(usual, fit=fit, memory_bank=None, supervised=True)
     monkeypatch.setitem(METHODS, "memory", method)
     good, ignore = [surface(n) for n in range(45)], np.arange(64)[:, None] < np.full(64, 20)
     across, inside = (surface(50, spot=(row, 9)) for row in (15, 5))
@@ -160,7 +160,7 @@ def test_the_rate_that_the_message_offers_is_accepted(flawbench, good):
 def test_calibrate_changes_the_rate_and_no_array(model, flawbench, contents):
     before, arrays = inspection.load(model), contents(next(model.glob("arrays-*")))
     assert "1 good part in 4 to" in flawbench("calibrate --model m --false_alarm_rate 0.25")
-    scores = sorted(good.score for good in before.record.detector.held_out.values())
+    scores = sorted(good.score for good in before.detector.held_out.values())
     assert inspection.load(model).threshold == scores[15]
     assert contents(next(model.glob("arrays-*"))) == arrays
     assert "needs 99" in flawbench("calibrate --model m --false_alarm_rate 0.01", status=1)

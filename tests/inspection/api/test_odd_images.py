@@ -14,8 +14,13 @@ from flawbench_core.method import Scores
 from inspection.registry import METHODS
 
 
+def scored_by(score, **changes):
+    bank = dataclasses.replace(METHODS["memory"].memory_bank, score_without=score, **changes)
+    return dataclasses.replace(METHODS["memory"], score=score, memory_bank=bank)
+
+
 def stored(model):
-    return int((model.record.detector.state["parts"] != NO_GROUP).sum())
+    return int((model.detector.state["parts"] != NO_GROUP).sum())
 
 
 def ten_bit(image):
@@ -45,7 +50,7 @@ def test_like_defects_do_not_hide_each_other(surface, monkeypatch):
         gap = 0.1 + np.abs(np.max(image) - np.asarray(state["peaks"])[used]).min()
         return Scores(jnp.float32(gap), None, image[..., 0])
 
-    nearest = dataclasses.replace(METHODS["memory"], fit=fit, score=score)
+    nearest = dataclasses.replace(scored_by(score), fit=fit)
     monkeypatch.setitem(METHODS, "memory", nearest)
     good = [surface(n).clip(0, 100 + n) for n in range(24)]
     defective = [surface(50 + n, spot=(9, 9)).clip(0, level) for n, level in enumerate((250, 254))]
@@ -64,7 +69,7 @@ def test_the_gaps_that_images_leave_in_the_store_change_no_score(surface, monkey
     def forget(state, parts):
         return state | {"parts": state["parts"].at[0].set(NO_GROUP)}
 
-    greedy = dataclasses.replace(METHODS["memory"], score=score, forget=forget)
+    greedy = scored_by(score, forget=forget)
     monkeypatch.setitem(METHODS, "memory", greedy)
     good = [surface(n).clip(0, 100 + n) for n in range(20)]
     model = inspection.fit(good + [surface(50, spot=(9, 9))] * strays)
@@ -77,7 +82,7 @@ def test_a_large_folder_stores_no_suspect_either(surface):
     images = [surface(n, spot=(9, 9) if n % 10 == 0 else None) for n in range(80)]
     model = inspection.fit(images)
     assert sorted(int(name.split()[-1]) for name in model.suspects) == list(range(0, 80, 10))
-    parts = set(np.asarray(model.record.detector.state["parts"]).tolist())
+    parts = set(np.asarray(model.detector.state["parts"]).tolist())
     assert len(parts) < 30
     assert not parts & set(range(0, 80, 10))
 
@@ -86,7 +91,7 @@ def test_a_named_rate_is_honoured_and_its_cost_is_stated(surface):
     images = [*map(surface, range(24)), surface(50, spot=(9, 9))]
     model = inspection.fit(images, false_alarm_rate=0.04)
     assert model.false_alarm_rate == 0.04
-    assert model.threshold == max(x.score for x in model.record.detector.held_out.values())
+    assert model.threshold == max(x.score for x in model.detector.held_out.values())
     assert "one of them sets the threshold" in model.summary
     looser = model.calibrate(false_alarm_rate=0.1)
     assert looser.threshold == inspection.fit(images, false_alarm_rate=0.1).threshold
@@ -104,10 +109,10 @@ def test_a_stray_sets_no_threshold_in_calibrate_or_for_a_method_that_trains(surf
     def fit(config, images, key, loop):
         return usual.fit(config, images._replace(groups=[0] * len(images.good)), key, loop)
 
-    trains = dataclasses.replace(usual, fit=fit, capacity=None, forget=None)
+    trains = dataclasses.replace(usual, fit=fit, memory_bank=None)
     monkeypatch.setitem(METHODS, "memory", trains)
     model = inspection.fit([surface(n, spot=(9, 9) if n % 10 == 1 else None) for n in range(100)])
-    held_out = [good.score for good in model.record.detector.held_out.values()]
+    held_out = [good.score for good in model.detector.held_out.values()]
     assert max(held_out) > model.threshold
     assert len(model.suspects) == 10
     assert "that look defective" in model.summary
@@ -137,7 +142,7 @@ def test_hot_pixels_do_not_set_the_white_level(surface, images, place, level):
         image[place] = level
     model = inspection.fit(good)
     assert "White is 1023" in model.summary
-    assert len(model.record.detector.held_out) == 12
+    assert len(model.detector.held_out) == 12
     assert "White is 1023" in inspection.fit(good, white_level=1023).summary
     assert model.predict(ten_bit(surface(20)))[0].verdict != "error"
 
@@ -168,7 +173,7 @@ def test_flipped_turned_and_zoomed_copies_are_no_new_parts(surface):
     with pytest.raises(inspection.FlawbenchError, match=r"there are 5\..*40 images show 5 parts"):
         inspection.fit([view for own in parts[:5] for view in own])
     model = inspection.fit([view for own in parts for view in own], false_alarm_rate=0.1)
-    assert len(model.record.detector.held_out) == 12
+    assert len(model.detector.held_out) == 12
 
 
 def test_a_saved_model_knows_its_images_again_when_they_are_turned(surface):
@@ -178,7 +183,7 @@ def test_a_saved_model_knows_its_images_again_when_they_are_turned(surface):
     with pytest.raises(inspection.FlawbenchError, match="was fitted to: 12"):
         model.calibrate([own[-1] for own in parts[:12]])
     fresh = model.calibrate([view for own in parts[12:] for view in own[::3]])
-    assert len(fresh.record.detector.held_out) == 12
+    assert len(fresh.detector.held_out) == 12
 
 
 def test_bad_files_and_strays_are_named_and_stop_no_fit(
@@ -202,7 +207,7 @@ def test_bad_files_and_strays_are_named_and_stop_no_fit(
     ):
         assert words in said
     assert str(tmp_path) not in Path("m/model.json").read_text()
-    assert inspection.load("m").record.detector.preprocessing.channels == 1
+    assert inspection.load("m").detector.preprocessing.channels == 1
 
 
 @pytest.mark.parametrize(
@@ -220,7 +225,7 @@ def test_a_supervised_fit_says_what_unseen_defects_show(surface, monkeypatch, co
         learned.extend(images.defective)
         return usual.fit(config, images._replace(groups=[0] * len(images.good)), key, loop)
 
-    method = dataclasses.replace(usual, fit=fit, capacity=None, forget=None, supervised=True)
+    method = dataclasses.replace(usual, fit=fit, memory_bank=None, supervised=True)
     monkeypatch.setitem(METHODS, "memory", method)
     defective = [surface(100 + number, spot=(9, 9)) for number in range(count)]
     masks, defective = [x == 255 for x in defective], [x.clip(0, level) for x in defective]

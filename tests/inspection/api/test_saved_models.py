@@ -27,7 +27,7 @@ def test_a_model_moves_whole_and_holds_no_path_or_pickle(good, surface, contents
     shutil.rmtree("good")
     loaded = inspection.load("elsewhere")
     assert loaded.predict(surface(50, spot=(3, 3))) == fitted.predict(surface(50, spot=(3, 3)))
-    assert (loaded.summary, loaded.record.input_spec) == (fitted.summary, fitted.record.input_spec)
+    assert (loaded.summary, loaded.input_spec) == (fitted.summary, fitted.input_spec)
     files = contents("elsewhere").values()
     assert not any(bytes(tmp_path) in data or data.startswith(b"\x80\x04") for data in files)
 
