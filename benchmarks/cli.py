@@ -14,6 +14,7 @@ from benchmarks.render import cells_file, figures, keeping, markdown, outputs, s
 from benchmarks.render.footer import SIZE_ORDER, describe_stats
 from benchmarks.render.index import write_index
 from benchmarks.render.keeping import REPLACE_FLAG
+from benchmarks.run import outside_data
 from benchmarks.run.data_selection import how_to_get
 from benchmarks.run.plan import Plan, make_plans
 from benchmarks.run.schedule import Outcomes, Schedule, has_failed
@@ -24,14 +25,15 @@ from data_pipelines.io.safety import PAGE_SIGNATURE
 from flawbench_core.config import BUDGETS
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import (
+    ANY_METHOD,
     CLUSTER_FLAGS,
     Flags,
     describe_flags,
+    methods_in,
     names_in,
     optional_path,
     parse_flags,
 )
-from inspection.registry import METHODS
 from inspection.runtime import distributed
 from inspection.runtime.devices import describe_device
 from inspection.runtime.process import run_command
@@ -46,7 +48,8 @@ _FLAGS: Flags = {
     ),
     "download": (flags.DEFINE_boolean, "Fetch the categories that are missing."),
     "categories": (flags.DEFINE_list, "Such as carpet,grid; `all` is the table's whole set."),
-    "methods": (flags.DEFINE_list, f"Any of {','.join(METHODS)}."),
+    "methods": (flags.DEFINE_list, f"Any of {ANY_METHOD}."),
+    **outside_data.FLAG,
     "budget": (
         flags.DEFINE_string,
         f"One of {', '.join(BUDGETS)}. Default: quick for the demo set, else standard "
@@ -81,7 +84,6 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
     if values.list:
         return "\n".join(table_ids)
     require_known("table", ids, table_ids)
-    require_known("method", names_in(values.methods), METHODS)
     require_known("budget", [values.budget] if values.budget else [], BUDGETS)
     user_cache = platformdirs.user_cache_path("flawbench")
     data_dir = optional_path(values.data_dir or os.environ.get("FLAWBENCH_DATA"))
@@ -92,7 +94,8 @@ def parse(arguments: Sequence[str], table_ids: Sequence[str]) -> Request | str:
         data_dir_given=data_dir is not None,
         download=bool(values.download),
         categories=names_in(values.categories),
-        methods=names_in(values.methods),
+        data_sets=names_in(values.data_sets),
+        methods=methods_in(values.methods),
         budget=values.budget,
         seeds=_seeds(names_in(values.seeds)),
         assignments=tuple(values.set or ()),
@@ -155,11 +158,12 @@ def _write(table: Table, contents: dict[Path, str | bytes], folder: Path, *, rep
     return folder
 
 
-def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
+def run(tables: Sequence[Table], arguments: Sequence[str]) -> list[Path]:
+    """Makes those of the tables that the arguments ask for, and gives their pages."""
     request = parse(arguments, [table.id for table in tables])
     if isinstance(request, str):
         print(request)
-        return
+        return []
     distributed.join(request.coordinator, request.processes, request.process_id)
     outputs.check_folders(request)
     plans = make_plans([table for table in tables if table.id in request.table_ids], request)
@@ -168,10 +172,10 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
     schedule = Schedule([job for plan in plans for job in plan.jobs], request.cache_dir)
     if not distributed.is_leader():
         schedule.assist()
-        return
+        return []
     if schedule.total:
         schedule.announce()
-    indexes = []
+    indexes, pages = [], []
     for plan in plans:
         outcomes = schedule.outcomes(plan.jobs)
         if outcomes and all(has_failed(job, outcome) for job, outcome in outcomes.items()):
@@ -180,7 +184,9 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
         if len(plans) == 1:
             page = contents[outputs.table_files(Path(), plan.table.id).markdown]
             print(str(page).removeprefix(PAGE_SIGNATURE + "\n"))
-        indexes.append(write_index(_write(plan.table, contents, folder, replace=request.replace)))
+        used = _write(plan.table, contents, folder, replace=request.replace)
+        pages.append(outputs.table_files(used, plan.table.id).markdown)
+        indexes.append(write_index(used))
     for index in filter(None, dict.fromkeys(indexes)):
         print(f"{index} lists the tables and figures.")
     if plans[0].data.synthetic:
@@ -193,8 +199,9 @@ def _make_tables(tables: Sequence[Table], arguments: Sequence[str]) -> None:
     if schedule.failures:
         distributed.wait_for_all()
         raise FlawbenchError(f"{schedule.failures} of {schedule.total} runs failed")
+    return pages
 
 
 def main(tables: Sequence[Table], arguments: Sequence[str]) -> int:
     """Runs the command line over the given tables, and returns the exit status."""
-    return run_command(lambda: _make_tables(tables, arguments), resumes=True)
+    return run_command(lambda: run(tables, arguments), resumes=True)

@@ -141,6 +141,7 @@ class Request:
     data_dir_given: bool
     download: bool
     categories: tuple[str, ...]
+    data_sets: tuple[str, ...]
     methods: tuple[str, ...]
     budget: str | None
     seeds: tuple[int, ...]

@@ -7,8 +7,9 @@ import typing
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from flawbench_core.config import Config, with_settings
+from flawbench_core.config import BUDGETS, Config, with_settings
 from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Method
 
 SEED_LIMIT = 2**32
 # The narrowest first, for a setting that may be of several.
@@ -54,7 +55,7 @@ def _convert(key: str, text: str, kind: Any) -> object:
         return named[text.lower()]
     for parser in parsers:
         with contextlib.suppress(ValueError):
-            return parser(text.lower())
+            return parser(text)
     expected = " or ".join([*(_EXPECTED[parser] for parser in parsers), *named])
     raise FlawbenchError(f"--set {key} takes {expected}, not '{text}'")
 
@@ -87,3 +88,11 @@ def parse_settings(
             )
         settings[key] = _convert(key, text, kinds[key])
     return dict(sorted(settings.items()))
+
+
+def config_for(method: Method, budget: str, settings: Mapping[str, object]) -> Config:
+    """A method's config at a budget, with a user's changes."""
+    require_known("budget", [budget], BUDGETS)
+    config = method.budgets[budget]
+    assignments = (f"{key}={value}" for key, value in settings.items())
+    return with_users_settings(config, parse_settings(assignments, [config]))

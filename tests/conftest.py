@@ -1,5 +1,8 @@
+import importlib
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import cv2
 import hypothesis
@@ -173,3 +176,57 @@ def small_dinov2():
     tensors = {name: 0.05 * generator.normal(size=shape) for name, shape in shapes.items()}
     tensors["embeddings.patch_embeddings.projection.bias"] *= 60
     return {k: np.float32(x + ("norm" in k and "weight" in k)) for k, x in tensors.items()}
+
+
+@pytest.fixture
+def write_modules(tmp_path, monkeypatch):
+    """Puts files on the import path, as a new process would find them. Gives their folder."""
+    from inspection import registry
+    from inspection.extending import plugins
+    from inspection.runtime import imports
+
+    (folder := tmp_path / "modules").mkdir()
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(imports, "_followed", set(imports.PROJECT))
+    monkeypatch.setattr(registry, "_objects", {})
+    packages = set()
+
+    def forget():
+        for name in [x for x in sys.modules if x.partition(".")[0] in packages]:
+            del sys.modules[name]
+        importlib.invalidate_caches()
+        plugins.installed.cache_clear()
+
+    def write(files):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+            packages.add(name.partition("/")[0].removesuffix(".py"))
+        forget()
+        return folder
+
+    yield write
+    forget()
+
+
+@pytest.fixture
+def install(write_modules):
+    """Offers entry points as pip would, under the package name `lab-tools`. None takes them away."""
+
+    def install(points):
+        folder = write_modules({}) / "lab_tools-1.0.dist-info"
+        if points is None:
+            return shutil.rmtree(folder)
+        metadata = "Metadata-Version: 2.1\nName: lab-tools\nVersion: 1.0\n"
+        write_modules(
+            {f"{folder.name}/METADATA": metadata, f"{folder.name}/entry_points.txt": points}
+        )
+
+    return install
+
+
+@pytest.fixture(scope="session")
+def example():
+    """The text of a file in examples/."""
+    return lambda name: (Path(__file__).parents[1] / "examples" / name).read_text()

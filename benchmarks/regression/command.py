@@ -12,16 +12,18 @@ from tabulate import tabulate
 from benchmarks.regression import expectations, fixed, memoriser, retrained
 from benchmarks.regression.expectations import SEEDS, Case, Expectation, Figures, Key
 from benchmarks.render.footer import SIZE_ORDER
+from benchmarks.run import outside_data
 from data_pipelines.datasets import catalogue
-from data_pipelines.datasets.data_set import needed_layout
 from data_pipelines.datasets.demo import sets as demo
 from data_pipelines.datasets.micro_surface import MICRO_SURFACE
 from data_pipelines.datasets.mvtec import MVTEC
 from data_pipelines.io import atomic
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import (
+    ANY_METHOD,
     Flags,
     describe_flags,
+    methods_in,
     names_in,
     optional_path,
     parse_only_flags,
@@ -29,9 +31,8 @@ from inspection.cli.arguments import (
 from inspection.registry import METHODS, find_method
 from inspection.runtime.devices import describe_device
 from inspection.runtime.process import one_line, run_command
-from inspection.settings import require_known
 
-# Real images get these methods too, beside the pretrained ones.
+# Real images get these methods too, beside the pretrained ones and those from outside.
 _ON_REAL_IMAGES = ("sae_dec", "repair", "tsdnet_fused")
 # Without these, the first other category of the same kind stands in.
 _REAL = {False: "grid", True: "Class8"}
@@ -43,19 +44,27 @@ _IN_COLOUR = {"ae_l2": "demo_weave", "tsdnet": "demo_parts"}
 def on_demo_sets(methods: Sequence[str], folder: Path) -> Iterator[Case]:
     load = functools.cache(functools.partial(demo.load, folder))
     yield from (x for x in fixed.cases(load) if x.method in methods)
-    yield from memoriser.cases(load(_DEMO[False]))
+    if set(methods) & set(METHODS):
+        yield from memoriser.cases(load(_DEMO[False]))
     for name in (name for name in methods if not find_method(name).weights):
         category = load(_IN_COLOUR.get(name, _DEMO[find_method(name).supervised]))
         yield from retrained.cases([name], category, synthetic=True)
 
 
-def on_real_images(methods: Sequence[str], data_dir: Path, folder: Path) -> Iterator[Case]:
-    found = catalogue.discover(data_dir, folder).items()
-    if not (sources := {name: x for name, x in found if x.data_set is not MICRO_SURFACE}):
+def on_real_images(
+    methods: Sequence[str], data_sets: Sequence[str], data_dir: Path, folder: Path
+) -> Iterator[Case]:
+    found = catalogue.discover(data_dir, folder, outside := outside_data.data_sets(data_sets))
+    wanted = outside_data.categories(outside, found, data_dir) if data_sets else found
+    if not (sources := {x: found[x] for x in wanted if found[x].data_set is not MICRO_SURFACE}):
         raise FlawbenchError(
-            f"{data_dir} holds no data set with good images; {needed_layout(MVTEC.folder)}"
+            f"{data_dir} holds no data set with good images; {MVTEC.needed_layout()}"
         )
-    guarded = [name for name in methods if find_method(name).weights or name in _ON_REAL_IMAGES]
+    guarded = [
+        name
+        for name in methods
+        if find_method(name).weights or name in _ON_REAL_IMAGES or name not in METHODS
+    ]
     if not guarded:
         raise FlawbenchError("none of those --methods is guarded on real images; drop --data_dir")
     for labelled, usual in _REAL.items():
@@ -71,7 +80,8 @@ def on_real_images(methods: Sequence[str], data_dir: Path, folder: Path) -> Iter
 
 _FLAGS: Flags = {
     "data_dir": (flags.DEFINE_string, "Also guard a reduced run on these real images."),
-    "methods": (flags.DEFINE_list, f"Only these of {','.join(METHODS)}."),
+    "methods": (flags.DEFINE_list, f"Only these, of {ANY_METHOD}."),
+    **outside_data.FLAG,
     "update": (
         flags.DEFINE_boolean,
         f"Measure {len(SEEDS)} seeds of what runs, and rewrite its expectations.",
@@ -144,12 +154,19 @@ def _update(cases: Sequence[Case], earlier: Mapping[Key, Expectation], path: Pat
     print(f"Wrote {path}, in which {len(lines)} figures changed.")
 
 
-def _run(arguments: Sequence[str]) -> None:
+def run(arguments: Sequence[str]) -> None:
     given = parse_only_flags(_FLAGS, arguments)
     if given.help:
         print(f"Fails when an accuracy figure has moved.\n\n{describe_flags(given)}")
         return
-    require_known("method", methods := names_in(given.methods) or tuple(METHODS), METHODS)
+    methods, data_sets = methods_in(given.methods) or tuple(METHODS), names_in(given.data_sets)
+    if (data_sets or set(methods) - set(METHODS)) and not given.expectations:
+        raise FlawbenchError(
+            "your own methods and data sets need a file of your own; add --expectations FILE.csv, "
+            "and --update to write it"
+        )
+    if data_sets and not given.data_dir:
+        raise FlawbenchError("--data_sets needs --data_dir")
     if given.methods and not given.data_dir and any(find_method(name).weights for name in methods):
         raise FlawbenchError("the pretrained methods are guarded on real images; add --data_dir")
     path = optional_path(given.expectations) or expectations.COMMITTED
@@ -157,7 +174,7 @@ def _run(arguments: Sequence[str]) -> None:
     print(f"Regression on {describe_device()}, with small models and the synthetic demo sets.")
     with tempfile.TemporaryDirectory() as folder:
         data_dir = optional_path(given.data_dir)
-        real = list(on_real_images(methods, data_dir, Path(folder))) if data_dir else []
+        real = list(on_real_images(methods, data_sets, data_dir, Path(folder))) if data_dir else []
         if real:
             print(SIZE_ORDER)
         cases = [*on_demo_sets(methods, Path(folder)), *real]
@@ -165,4 +182,4 @@ def _run(arguments: Sequence[str]) -> None:
 
 
 def main(arguments: Sequence[str]) -> int:
-    return run_command(lambda: _run(arguments))
+    return run_command(lambda: run(arguments))

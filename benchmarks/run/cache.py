@@ -17,9 +17,10 @@ from inspection.runtime.fingerprints import fingerprint, toolchain_fingerprint
 
 def identity(job: Job) -> str:
     """Equal for jobs that give the same run, whichever table they are for."""
-    method, category, split = job.method, job.category, job.prepared.split
+    category, split = job.category, job.prepared.split
+    method = dataclasses.replace(job.method, title="", budgets={})
     return fingerprint(
-        toolchain_fingerprint(__name__, method.fit.__module__, method.score.__module__),
+        toolchain_fingerprint(make, method, type(job.config)),
         job.prepared.training.identity,
         [image.digest for image in category.train.good],
         [(image.digest, split.groups[image]) for image in split.calibration],
@@ -27,25 +28,24 @@ def identity(job: Job) -> str:
         job.config,
         job.seed,
         job.constant,
-        job.by_default
-        and (method.outlier_ratio, bool(method.memory_bank and method.memory_bank.forget)),
+        job.by_default,
     )
 
 
-def _path(job: Job, cache_dir: Path) -> Path:
-    return cache_dir / "runs" / f"{identity(job)}.msgpack.gz"
+def _path(key: str, cache_dir: Path) -> Path:
+    return cache_dir / "runs" / f"{key}.msgpack.gz"
 
 
-def load(job: Job, cache_dir: Path) -> Run | None:
-    """The job's saved run, unless that is absent or damaged."""
+def load(key: str, cache_dir: Path) -> Run | None:
+    """The run saved under a job's `identity`, unless that is absent or damaged."""
     try:
-        saved = gzip.decompress(_path(job, cache_dir).read_bytes())
+        saved = gzip.decompress(_path(key, cache_dir).read_bytes())
         return Run(**serialization.msgpack_restore(saved))
     except (FileNotFoundError, gzip.BadGzipFile, zlib.error, EOFError, ValueError):
         return None
 
 
-def make(job: Job, cache_dir: Path, *, compiled_seconds: float) -> Run:
+def make(job: Job, key: str, cache_dir: Path, *, compiled_seconds: float) -> Run:
     """Makes and saves a run. `compiled_seconds` were spent beforehand on its training steps."""
     run = evaluation.evaluate(job, cache_dir)
     run = dataclasses.replace(run, compile_seconds=run.compile_seconds + compiled_seconds)
@@ -53,5 +53,5 @@ def make(job: Job, cache_dir: Path, *, compiled_seconds: float) -> Run:
     saved = serialization.msgpack_serialize(dataclasses.asdict(run), in_place=True)
     if distributed.is_leader():
         # For gzip's checksum: a flipped bit must not become a score.
-        atomic.write_files({_path(job, cache_dir): gzip.compress(saved, compresslevel=1)})
+        atomic.write_files({_path(key, cache_dir): gzip.compress(saved, compresslevel=1)})
     return run

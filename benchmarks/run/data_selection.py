@@ -5,11 +5,12 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.run import outside_data
 from benchmarks.spec import Request, Table
 from data_pipelines.datasets import catalogue, downloads, mvtec
 from data_pipelines.datasets.catalogue import DATA_SETS, OFFICIAL_CATEGORIES, Source
 from data_pipelines.datasets.category import Category
-from data_pipelines.datasets.data_set import DataSet, NoMasksError, needed_layout
+from data_pipelines.datasets.data_set import DataSet, NoMasksError
 from data_pipelines.datasets.demo import sets as demo
 from data_pipelines.datasets.micro_surface import MICRO_SURFACE
 from data_pipelines.io import folders
@@ -22,12 +23,16 @@ _NAMES_LISTED = 3
 
 @dataclasses.dataclass(frozen=True)
 class Data:
-    """The categories of a table, in order. Those that are not at hand are absent from `loaded`."""
+    """The categories of a table, in order. Those that are not at hand are absent from `loaded`.
+
+    `data_sets` are the outside ones that the user has named.
+    """
 
     names: tuple[str, ...]
     loaded: dict[str, Category]
     synthetic: bool
     are_defaults: bool
+    data_sets: tuple[str, ...] = ()
 
 
 def how_to_get(name: str) -> str:
@@ -38,14 +43,14 @@ def how_to_get(name: str) -> str:
 
 def _misfit(data_dir: Path, name: str) -> str:
     """For a category that was not found: the folder that seems meant for it, and what it needs."""
-    set_folder = OFFICIAL_CATEGORIES.get(name, mvtec.MVTEC).folder
+    data_set = OFFICIAL_CATEGORIES.get(name, mvtec.MVTEC)
     # A set of one category needs no folder of that name.
-    is_whole_set = name in OFFICIAL_CATEGORIES and len(OFFICIAL_CATEGORIES[name].categories) == 1
-    names = (name.lower(), set_folder) if is_whole_set else (name.lower(),)
+    is_whole_set = name in OFFICIAL_CATEGORIES and len(data_set.categories) == 1
+    names = (name.lower(), data_set.folder) if is_whole_set else (name.lower(),)
     if not data_dir.is_dir():
         return ""
     found = folders.search(data_dir, lambda folder: folder.name.lower() in names, depth=2)
-    return f"{found[0]} is in an unknown layout; {needed_layout(set_folder, name)}" if found else ""
+    return f"{found[0]} is in an unknown layout; {data_set.needed_layout(name)}" if found else ""
 
 
 def _wants_demo(request: Request, sources: dict[str, Source]) -> bool:
@@ -145,7 +150,7 @@ def _nothing_to_run(request: Request, names: Sequence[str], sources: dict[str, S
         wanted = f"{name} or the {len(names) - 1} other categories"
     else:
         name, wanted = names[0], " or ".join(names)
-    layout = needed_layout(OFFICIAL_CATEGORIES[name].folder, name)
+    layout = OFFICIAL_CATEGORIES[name].needed_layout(name)
     others = f"pick from {', '.join(sources)} with --categories, or " if sources else ""
     return f"{folder} holds no data for {wanted}: {layout}. Otherwise, {others}{how_to_get(name)}"
 
@@ -162,19 +167,43 @@ def _load(request: Request, sources: dict[str, Source]) -> dict[str, Category]:
     return loaded
 
 
+def _download_outside(request: Request, outside: Sequence[DataSet]) -> None:
+    """Only what was asked for: a package that is merely installed fetches nothing."""
+    at_hand = catalogue.discover(request.data_dir, request.cache_dir, outside) if outside else {}
+    wants_all = request.data_sets and request.categories in ((), ("all",))
+    for data_set in (x for x in outside if x.archives):
+        asked = (x for x in data_set.categories if wants_all or x.lower() in request.categories)
+        if missing := sorted(set(asked) - set(at_hand)):
+            downloads.download(data_set, missing, request.data_dir)
+
+
+def _on_named_sets(
+    request: Request, named: Sequence[DataSet], sources: dict[str, Source]
+) -> Request:
+    """Without `--categories`, a request is for all that the named data sets hold."""
+    own = tuple(map(str.lower, outside_data.categories(named, sources, request.data_dir)))
+    is_open = request.categories in ((), ("all",))
+    return dataclasses.replace(request, categories=own) if is_open else request
+
+
 def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     """The data of each table that the request leaves in, by its id.
 
     Finds, fetches if asked, and checks every image, once for all the tables.
     """
-    sources = catalogue.discover(request.data_dir, request.cache_dir)
+    outside = outside_data.data_sets(request.data_sets)
+    if request.download:
+        _download_outside(request, outside)
+    sources = catalogue.discover(request.data_dir, request.cache_dir, outside)
+    if request.data_sets:
+        request = _on_named_sets(request, outside, sources)
     if _wants_demo(request, sources):
         if (
             not request.categories
             and request.data_dir.is_dir()
             and folders.entries(request.data_dir)
         ):
-            print(f"{request.data_dir} holds no known data; {needed_layout(mvtec.MVTEC.folder)}.")
+            print(f"{request.data_dir} holds no known data; {mvtec.MVTEC.needed_layout()}.")
         return _demo(request, tables)
     chosen = _choose(request, sources, tables)
     names = list(dict.fromkeys(name for names in chosen.values() for name in names))
@@ -183,7 +212,7 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
             missing = sorted(set(names) & set(data_set.categories) - set(sources))
             if missing and data_set.archives:
                 downloads.download(data_set, missing, request.data_dir)
-        sources = catalogue.discover(request.data_dir, request.cache_dir)
+        sources = catalogue.discover(request.data_dir, request.cache_dir, outside)
     loaded = _load(request, {name: sources[name] for name in names if name in sources})
     # In a sound data folder, an absent category or labelled set is no error: it reads "not run".
     may_be_empty = (
@@ -203,6 +232,7 @@ def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
             synthetic=False,
             are_defaults=set(chosen[table.id])
             == set(_all_at_hand(request, sources, table) if table.takes_any else table.categories),
+            data_sets=request.data_sets,
         )
         for table in tables
         if table.id in chosen

@@ -48,11 +48,7 @@ class Schedule:
         for job, identity in self._identities.items():
             distinct.setdefault(identity, job)
         distributed.require_same(list(distinct))
-        saved = {
-            key: cache.load(job, cache_dir)
-            for key, job in distinct.items()
-            if distributed.is_leader()
-        }
+        saved = {key: cache.load(key, cache_dir) for key in distinct if distributed.is_leader()}
         self._made: dict[str, Run | str] = {key: run for key, run in saved.items() if run}
         self.total = len(distinct)
         cached = distributed.from_leader(lambda: list(self._made))
@@ -123,7 +119,9 @@ class Schedule:
         forecast, start = self._waiting.pop(identity, Forecast(0.0, 0.0)), time.monotonic()
         try:
             self._fetch_weights_everywhere(job)
-            run = cache.make(job, self._cache_dir, compiled_seconds=forecast.compile_seconds)
+            run = cache.make(
+                job, identity, self._cache_dir, compiled_seconds=forecast.compile_seconds
+            )
         except OSError:
             raise  # A full disk would fail every later run too.
         except NoWeightsError as error:

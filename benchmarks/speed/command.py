@@ -21,9 +21,10 @@ from data_pipelines.io.safety import PAGE_SIGNATURE, require_ours
 from flawbench_core.config import BUDGETS
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import (
+    ANY_METHOD,
     Flags,
     describe_flags,
-    names_in,
+    methods_in,
     optional_path,
     parse_only_flags,
 )
@@ -46,7 +47,7 @@ _FILES = {
 _FLAGS: Flags = {
     "methods": (
         flags.DEFINE_list,
-        f"Any of {','.join(METHODS)}. Default: {DEFAULT_METHOD} and all that need no weights.",
+        f"Any of {ANY_METHOD}. Default: {DEFAULT_METHOD} and all that need no weights.",
     ),
     "budget": (flags.DEFINE_string, "Default: standard on a CPU and full on a GPU."),
     "rounds": (flags.DEFINE_integer, f"The turns for each side of a workload. Default: {_ROUNDS}."),
@@ -96,7 +97,7 @@ def _claim(output_dir: str | None, changes: Sequence[str]) -> Path:
     return folder
 
 
-def _run(arguments: Sequence[str]) -> None:
+def run(arguments: Sequence[str]) -> None:
     given = parse_only_flags(_FLAGS, arguments)
     if given.help:
         print(f"Times JAX beside PyTorch. It needs no data.\n\n{describe_flags(given)}")
@@ -104,35 +105,37 @@ def _run(arguments: Sequence[str]) -> None:
     # PyTorch needs room on the same GPU.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     usual = [name for name, x in METHODS.items() if name == DEFAULT_METHOD or not x.weights]
-    methods = list(names_in(given.methods)) or usual
+    methods = list(methods_in(given.methods)) or usual
     rounds, compiles = _ROUNDS if given.rounds is None else given.rounds, given.compile is not False
-    require_known("method", methods, METHODS)
     require_known("budget", [budget := given.budget or default_budget()], BUDGETS)
     if not 1 <= rounds <= _MOST_ROUNDS:
         raise FlawbenchError(f"--rounds must be from 1 to {_MOST_ROUNDS}, not {rounds}")
-    forms = (EAGER, COMPILED)[: 1 + compiles] if optional.version() else ()
-    changes = [
-        *[f"--methods={','.join(methods)}"] * (methods != usual),
-        *[f"--budget={budget}"] * (budget != default_budget()),
-        *[f"--rounds={rounds}"] * (rounds != _ROUNDS),
-        *["--nocompile"] * (not compiles),
-    ]
+    forms = [EAGER] if optional.version() else []
+    if forms and compiles:
+        forms.append(COMPILED)
+    differs = {
+        f"--methods={','.join(methods)}": methods != usual,
+        f"--budget={budget}": budget != default_budget(),
+        f"--rounds={rounds}": rounds != _ROUNDS,
+        "--nocompile": not compiles,
+    }
+    changes = [flag for flag, is_changed in differs.items() if is_changed]
     folder = _claim(given.output_dir, changes)
 
     print(f"Speed on {describe_one_device()}, budget {budget}, with generated images.")
     print(f"Beside PyTorch: {' and '.join(forms)}." if forms else f"{optional.MISSING}.")
     found = [_measure(workload, rounds) for workload in _workloads(methods, budget, forms)]
-    run = report.Session(found, " ".join(["python -m benchmarks.speed", *changes]), budget)
-    cells = report.csv(run)
+    session = report.Session(found, " ".join(["python -m benchmarks.speed", *changes]), budget)
+    cells = report.csv(session)
     if not given.replace:
         folder = keeping.choose_folder(
             folder / "speed.csv", cells, report.tally, _require_replaceable
         )
-    contents: tuple[str | bytes, ...] = (cells, report.page(run), plot.draw(run))
+    contents: tuple[str | bytes, ...] = (cells, report.page(session), plot.draw(session))
     atomic.write_files({folder / name: x for name, x in zip(_FILES, contents, strict=True)})
     write_index(folder)
     print(f"Wrote {folder / 'speed.md'}, speed.csv and {report.FIGURE}")
 
 
 def main(arguments: Sequence[str]) -> int:
-    return run_command(lambda: _run(arguments))
+    return run_command(lambda: run(arguments))

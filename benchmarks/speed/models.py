@@ -37,7 +37,7 @@ def _last_step(fit: Callable[[Loop], Any], *, to_the_end: bool = False) -> tuple
     def loop(stage: Stage[Any]) -> Any:
         stages.append(stage)
         state = on_device((stage.blank or stage.start)())
-        for number in range(stage.steps * to_the_end):
+        for number in range(stage.steps if to_the_end else 0):
             state, _ = stage.advance(state, number)
         return state
 
@@ -47,12 +47,12 @@ def _last_step(fit: Callable[[Loop], Any], *, to_the_end: bool = False) -> tuple
     stage = stages[-1]
     state, number = on_device((stage.blank or stage.start)()), 0
 
-    def step() -> float:
+    def step() -> object:
         nonlocal state, number
         state, losses = stage.advance(state, number)
         number += 1
-        # The losses come from the same computation as the weights, so this waits for both.
-        return float(losses["loss"])
+        # A loss comes from the same computation as the weights, so this waits for both.
+        return float(losses["loss"]) if "loss" in losses else jax.block_until_ready(state)
 
     return model, None if to_the_end or stage.steps == 1 else step
 
@@ -81,7 +81,9 @@ class Subject:
         good = [_AS_IT_IS(texture(side, side, seed)) for seed in range(1, count + 1)]
         mask = np.pad(np.ones((8, 8), bool), ((0, side - 8),) * 2)
         weights = load_weights(method.weights) if method.weights else {}
-        self._images = TrainingImages(good, good, [mask] * count, range(count), weights)
+        self._images = TrainingImages(good, groups=range(count), weights=weights)
+        if method.supervised:
+            self._images = self._images._replace(defective=good, masks=[mask] * count)
         # A search takes as long as its bank is full, so a method that stores features does.
         fit = functools.partial(method.fit, self._config, self._images, jax.random.key(0))
         state, self._step = _last_step(fit, to_the_end=bank is not None)
@@ -92,7 +94,7 @@ class Subject:
         """JAX's alone, of an image that is `multiple` times as wide as the usual one."""
         pixels = texture(self._side, multiple * self._side)
         side = _inspection(lambda x: self._detector.predict(x).scores, pixels)
-        name = f"{self.name}_inspect" + f"_x{multiple}" * (multiple > 1)
+        name = f"{self.name}_inspect_x{multiple}" if multiple > 1 else f"{self.name}_inspect"
         return Workload(name, "{1}x{0}".format(*pixels.shape), {JAX: side}, pixels=pixels.size)
 
     def workloads(self, torch_forms: Sequence[str]) -> Iterator[Workload]:

@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from data_pipelines.datasets import downloads
 from data_pipelines.datasets.category import Category
 from data_pipelines.datasets.dagm import DAGM
-from data_pipelines.datasets.data_set import DataSet, needed_layout, only_root
+from data_pipelines.datasets.data_set import DataSet, only_root
 from data_pipelines.datasets.kolektor import KOLEKTOR
 from data_pipelines.datasets.micro_surface import MICRO_SURFACE
 from data_pipelines.datasets.mvtec import MVTEC
@@ -39,9 +39,19 @@ def _unpacked(archive: Path, cache_dir: Path) -> Path:
     return atomic.build_folder(folder, lambda draft: downloads.unpack(archive, draft / name)) / name
 
 
+def _is_from(data_set: DataSet, name: str) -> bool:
+    """A user's own folder may only share a published set's layout."""
+    return name in data_set.categories or data_set not in (*DATA_SETS, _OWN)
+
+
 def _load(data_set: DataSet, name: str, found: list[tuple[str, Path]]) -> Category:
     """Two copies are an error only here, so that they stop no table of other data."""
-    return data_set.load(name, only_root(name, found))
+    category = data_set.load(name, only_root(name, found))
+    return (
+        dataclasses.replace(category, terms=data_set.terms)
+        if _is_from(data_set, name)
+        else category
+    )
 
 
 def _in_folder(data_set: DataSet, folder: Path) -> dict[str, Source]:
@@ -57,9 +67,7 @@ def _in_archives(data_set: DataSet, folder: Path, cache_dir: Path) -> dict[str, 
     def load(name: str, archive: Path) -> Category:
         found = data_set.find(_unpacked(archive, cache_dir))
         if name not in dict(found):
-            raise FlawbenchError(
-                f"{archive} does not hold {name}; {needed_layout(data_set.folder, name)}"
-            )
+            raise FlawbenchError(f"{archive} does not hold {name}; {data_set.needed_layout(name)}")
         return _load(data_set, name, found)
 
     contents = {data_set.bundle.lower(): data_set.categories}
@@ -80,17 +88,18 @@ def _beside(data_dir: Path) -> dict[str, Source]:
     return {name: Source(_OWN, functools.partial(_load, _OWN, name, found)) for name, _ in found}
 
 
-def discover(data_dir: Path, cache_dir: Path) -> dict[str, Source]:
+def discover(data_dir: Path, cache_dir: Path, outside: Sequence[DataSet] = ()) -> dict[str, Source]:
     """The categories in a data directory, in one data set's folder, or in an archive.
 
-    An unpacked category is preferred to an archive of it.
+    An unpacked category is preferred to an archive of it, and one of an `outside` data set to a
+    folder of the same name that happens to fit one of our layouts.
     """
     if data_dir.is_file():
         data_dir = _unpacked(data_dir, cache_dir)
     sources: dict[str, Source] = {}
-    for data_set in DATA_SETS if data_dir.is_dir() else ():
+    for data_set in (*DATA_SETS, *outside) if data_dir.is_dir() else ():
         sources |= _in_archives(data_set, data_dir, cache_dir)
-        own_folder = folders.descend(data_dir, data_set.folder)
+        own_folder = data_set.own_folder(data_dir)
         if own_folder.is_dir():
             sources |= _in_archives(data_set, own_folder, cache_dir)
         sources |= _in_folder(data_set, data_dir)

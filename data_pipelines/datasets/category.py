@@ -81,11 +81,12 @@ class Category:
     """Every file in a category has been read and checked.
 
     Attributes:
-        official: The census of the published set, where we know it.
+        official: The counts of the published set, where we know it.
         leaked: How many training files were left out because they repeat a test image.
         splits: For a set that is published undivided, and so has all its images in `test`: the
             folds of each way to divide it. The usual way has the empty name.
         split_note: How the images are divided, in a sentence.
+        terms: Its data set's credit and licence.
     """
 
     name: str
@@ -95,6 +96,7 @@ class Category:
     leaked: int = 0
     splits: Mapping[str, tuple["Category", ...]] = dataclasses.field(default_factory=dict)
     split_note: str = ""
+    terms: str = ""
 
     @property
     def root(self) -> Path:
@@ -156,14 +158,26 @@ def read_category(
     *,
     train: Sequence[Path],
     test: Mapping[str, Sequence[Path]],
-    masks: Mapping[Path, Path],
-    official: DatasetStats | None,
+    masks: Mapping[Path, Path] | None = None,
+    groups: Mapping[Path, str] | None = None,
+    official: DatasetStats | None = None,
 ) -> Category:
-    """Reads the files that a loader found.
+    """Reads and checks the files that a loader found.
 
-    `test` is keyed by kind, and `masks` by image. A training image is defective if it has a mask.
+    Args:
+        name: The category's.
+        root: Its folder, for messages.
+        train: The training images. One is defective if it has a mask.
+        test: The test images by their kind, which is "good" or names a defect.
+        masks: By image.
+        groups: By image: a name that all photographs of one physical part share.
+        official: The counts of the published set, for a note on how a copy differs.
     """
-    masked = {pair.image.path: pair for pair in read_masked(masks)}
+    groups = groups or {}
+    tested_groups = {groups[x] for paths in test.values() for x in paths if x in groups}
+    if shared := next((x for x in train if groups.get(x) in tested_groups), None):
+        raise FlawbenchError(f"{shared} trains, but its part {groups[shared]} is tested on")
+    masked = {pair.image.path: pair for pair in read_masked(masks or {})}
     bare = [path for paths in test.values() for path in paths if path not in masked]
     unmasked = dict(zip(bare, scan_images(bare), strict=True))
     samples = [
@@ -182,7 +196,10 @@ def read_category(
         root,
         tuple(image for image in good if image.digest not in tested),
         tuple(pair for pair in defective if pair.image.digest not in tested),
+        groups,
     )
+    if not train:
+        raise FlawbenchError(f"{root} has no training images")
     if not files.images:
         raise FlawbenchError(f"every training image in {root} is a copy of a test image")
     return Category(name, files, tuple(samples), official, leaked=len(train) - len(files.images))

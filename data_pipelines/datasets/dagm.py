@@ -98,6 +98,7 @@ _RECORD = "https://zenodo.org/records/12750201"
 DAGM = DataSet(
     title="DAGM 2007",
     folder="dagm",
+    layout="{name}/Train/ and {name}/Test/, each with masks and Labels.txt in Label/",
     categories=tuple(_MD5),
     terms=(
         "DAGM 2007 (Wieler, Hahn and Hamprecht, doi:10.5281/zenodo.8086136) is licensed under "

@@ -34,51 +34,45 @@ class Archive:
         return self.url.rpartition("/")[2].partition("?")[0]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class DataSet:
-    """A public data set.
+    """A data set, of one category or several. Only `title`, `find` and `load` are needed.
 
     Attributes:
-        folder: Its folder under the data directory.
-        terms: Its credit and licence, shown before any download.
-        page: Where a person can fetch it.
-        archives: Each category is in one. None where there is no address to download from.
         find: Maps a folder to the name and folder of each category at or below it.
-        load: Reads a category, given its name and folder.
+        load: Reads a category with `read_category`, given its name and folder.
+        layout: Where its images must lie, in words. "{name}" stands for a category.
+        folder: Its folder under the data directory, which is searched first.
+        categories: Those that it is published with.
+        terms: Its credit and licence, shown before any download and under each table.
+        page: Where a person can fetch it.
+        archives: Each category is in one. Empty where there is no address to download from.
         credit: Printed beside excerpts of its images. Empty where no licence allows them.
         labelled: Whether it has defective images to train on.
         bundle: The name of an archive of all its categories, which is read but never fetched.
     """
 
     title: str
-    folder: str
-    categories: tuple[str, ...]
-    terms: str
-    page: str
-    archives: tuple[Archive, ...]
     find: Callable[[Path], list[tuple[str, Path]]]
     load: Callable[[str, Path], Category]
+    layout: str = "the folders that its `find` looks for"
+    folder: str = ""
+    categories: tuple[str, ...] = ()
+    terms: str = ""
+    page: str = ""
+    archives: tuple[Archive, ...] = ()
     credit: str = ""
     labelled: bool = False
     bundle: str = ""
 
+    def own_folder(self, data_dir: Path) -> Path:
+        return folders.descend(data_dir, self.folder) if self.folder else data_dir
+
     def locate(self, data_dir: Path) -> list[tuple[str, Path]]:
         """The categories in this set's own folder or, failing that, in the data directory."""
-        own_folder = folders.descend(data_dir, self.folder)
+        own_folder = self.own_folder(data_dir)
         return (self.find(own_folder) if own_folder.is_dir() else []) or self.find(data_dir)
 
-
-# By the data set's folder.
-_LAYOUTS = {
-    "mvtec": "{name}/train/good/, {name}/test/good/ and {name}/test/<kind of defect>/, with any "
-    "masks in {name}/ground_truth/<kind of defect>/",
-    "nanotwice": "Normal/ and Anomalous/images/, with masks in Anomalous/gt/",
-    "dagm": "{name}/Train/ and {name}/Test/, each with masks and Labels.txt in Label/",
-    "kolektor": "kos01/, kos02/ and so on, with a mask like Part0_label.bmp beside each",
-    "micro_surface": "{name}/, with a PNG mask beside each",
-}
-
-
-def needed_layout(set_folder: str, name: str = "<category>") -> str:
-    places = _LAYOUTS.get(set_folder, f"{set_folder}/, as they are published").format(name=name)
-    return f"the layout needed is images in {places}"
+    def needed_layout(self, name: str = "<category>") -> str:
+        """For a user whose folders are in another."""
+        return f"the layout needed is images in {self.layout.replace('{name}', name)}"

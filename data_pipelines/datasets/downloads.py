@@ -13,8 +13,8 @@ from typing import Any
 import pooch
 import tqdm
 
-from data_pipelines.datasets.data_set import Archive, DataSet, needed_layout, only_root
-from data_pipelines.io import atomic, folders
+from data_pipelines.datasets.data_set import Archive, DataSet, only_root
+from data_pipelines.io import atomic
 from flawbench_core.errors import FlawbenchError
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError)
@@ -122,7 +122,7 @@ def _fetch(archive: Archive, folder: Path) -> Path:
 
 def _target(data_set: DataSet, data_dir: Path) -> Path:
     """The folder for new categories: beside those that are there, so that all are found."""
-    own_folder = folders.descend(data_dir, data_set.folder)
+    own_folder = data_set.own_folder(data_dir)
     present = [root for _, root in data_set.locate(data_dir)] if data_dir.is_dir() else []
     if data_dir.is_file() or data_dir in present:
         raise FlawbenchError(
@@ -143,7 +143,7 @@ def download(data_set: DataSet, categories: Collection[str], data_dir: Path) -> 
             if (target / name).exists():
                 raise FlawbenchError(
                     f"{target / name} is in the download's way; move it, or rearrange it: "
-                    + needed_layout(data_set.folder, name)
+                    + data_set.needed_layout(name)
                 )
         print(f"Downloading {archive.file_name} into {target}", flush=True)
         # Inside the target, since a folder can't be renamed from one disk to another.

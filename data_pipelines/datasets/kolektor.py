@@ -59,6 +59,7 @@ def load(name: str, root: Path) -> Category:
 KOLEKTOR = DataSet(
     title="KolektorSDD",
     folder="kolektor",
+    layout="kos01/, kos02/ and so on, with a mask like Part0_label.bmp beside each",
     categories=(_NAME,),
     terms=(
         "KolektorSDD (Tabernik, Šela, Skvarč and Skočaj, Journal of Intelligent Manufacturing "

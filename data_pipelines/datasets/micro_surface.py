@@ -58,6 +58,7 @@ def load(name: str, root: Path) -> Category:
 MICRO_SURFACE = DataSet(
     title="NEU micro-surface",
     folder="micro_surface",
+    layout="{name}/, with a PNG mask beside each",
     categories=tuple(_OFFICIAL),
     terms="The NEU micro-surface set (Song and Yan, doi:10.1155/2013/429094) is for academic use.",
     page="its authors (doi:10.1155/2013/429094), with a mask beside each image,",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from data_pipelines.datasets.category import GOOD, Category, DatasetStats, read_category
-from data_pipelines.datasets.data_set import Archive, DataSet, needed_layout
+from data_pipelines.datasets.data_set import Archive, DataSet
 from data_pipelines.io import folders
 from flawbench_core.errors import FlawbenchError
 
@@ -67,7 +67,7 @@ def load(name: str, root: Path) -> Category:
     try:
         train, test = _images(root)
     except FlawbenchError as error:
-        raise FlawbenchError(f"{error}; {needed_layout(MVTEC.folder, name)}") from error
+        raise FlawbenchError(f"{error}; {MVTEC.needed_layout(name)}") from error
     masks = _masks(root, test)
     official = None
     if name in _OFFICIAL:
@@ -144,6 +144,8 @@ _DOWNLOADS = {
 MVTEC = DataSet(
     title="MVTec AD",
     folder="mvtec",
+    layout="{name}/train/good/, {name}/test/good/ and {name}/test/<kind of defect>/, with any "
+    "masks in {name}/ground_truth/<kind of defect>/",
     categories=tuple(_OFFICIAL),
     terms=(
         "MVTec AD (Bergmann, Fauser, Sattlegger and Steger, CVPR 2019) is licensed under "

@@ -43,6 +43,7 @@ _PAGE = "http://web.mi.imati.cnr.it/ettore/NanoTWICE"
 NANOTWICE = DataSet(
     title="NanoTWICE",
     folder="nanotwice",
+    layout="Normal/ and Anomalous/images/, with masks in Anomalous/gt/",
     categories=(_NAME,),
     terms=(
         "NanoTWICE (Carrera, Manganini, Boracchi and Lanzarone, IEEE Transactions on Industrial "

@@ -36,7 +36,7 @@ def require_enough(
     wanted = "of 10% or less" if rate is None else f"of {percent(rate)}"
     message = (
         f"too few good {noun}: a false-alarm rate {wanted} needs {one_in * needed} different ones"
-        f"{', a fifth of them held out' * (one_in > 1)}, and there are {given}"
+        f"{', a fifth of them held out' if one_in > 1 else ''}, and there are {given}"
     )
     if scored:
         lowest = math.ceil(1e4 / (scored + 1)) / 1e4

@@ -7,8 +7,10 @@ from scipy import stats
 
 from data_pipelines.io.images import ImageFile, Picture
 from data_pipelines.io.sources import Sources
+from inspection.api.false_alarm_rate import suspects_note
 from inspection.api.model import Model
 from inspection.api.results import Result, inspect_each
+from inspection.api.scanning import Scan
 from inspection.api.screening import listed
 from inspection.default_fit import Fitted
 from inspection.detector import Detector
@@ -18,7 +20,9 @@ from inspection.training.preparation import Prepared
 _SIGNIFICANCE = 0.05
 
 
-def copies(split: CalibrationSplit, given: int) -> Iterator[str]:
+def images_left_out(scan: Scan, split: CalibrationSplit) -> Iterator[str]:
+    yield from scan.notes
+    given = len(scan.files.good)
     distinct, groups = len(split.groups), len(set(split.groups.values()))
     if distinct < given:
         yield f"Copies and near-copies count once: {distinct} of the {given} images differ."
@@ -29,7 +33,7 @@ def copies(split: CalibrationSplit, given: int) -> Iterator[str]:
         )
 
 
-def use_of_images(prepared: Prepared, fitted: Fitted) -> Iterator[str]:
+def _use_of_images(prepared: Prepared, fitted: Fitted) -> Iterator[str]:
     distinct, learned = len(prepared.split.groups), len(fitted.learned)
     if not prepared.method.memory_bank:
         held_out = len(prepared.split.calibration)
@@ -75,7 +79,7 @@ def _against_chance(model: Model, held_out: Sequence[Result]) -> Iterator[str]:
         )
 
 
-def catches(
+def _catches(
     model: Model, defective: Sequence[ImageFile], learned: Sequence[ImageFile], sources: Sources
 ) -> Iterator[str]:
     """What the model makes of the defective images, of which it has trained on `learned`."""
@@ -91,9 +95,22 @@ def catches(
         yield "They are too few to hold any out, so nothing shows that it finds new defects."
 
 
-def choices(fitted: Detector, *, has_16_bits: bool) -> Iterator[str]:
+def _choices(fitted: Detector, *, has_16_bits: bool) -> Iterator[str]:
     if has_16_bits:
         white = fitted.preprocessing.white_16_bit
         yield f"White is {white} in 16-bit files. If your camera's is not, give --white_level."
     if fitted.method.summary and (summary := fitted.method.summary(fitted.state)):
         yield summary
+
+
+def summarise(model: Model, scan: Scan, prepared: Prepared, fitted: Fitted) -> tuple[str, ...]:
+    notes = [
+        *images_left_out(scan, prepared.split),
+        *_use_of_images(prepared, fitted),
+        *_choices(fitted.detector, has_16_bits=scan.has_16_bits),
+        *suspects_note(model.suspects, model.detector, model.asked_rate),
+    ]
+    if scan.defective_sources:
+        learned = [pair.image for pair in prepared.training.defective]
+        notes += _catches(model, scan.defective, learned, scan.defective_sources)
+    return tuple(notes)

@@ -1,62 +1,62 @@
-"""Fitting a model to a user's photographs."""
+"""Fitting a model to a user's photographs: scan, split, train, calibrate, summarise."""
 
 import contextlib
 import dataclasses
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
 import platformdirs
 
-from data_pipelines.datasets.category import TrainingFiles, require_one_label
-from data_pipelines.duplicates import Seen, groups_of
+from data_pipelines.duplicates import Seen
 from data_pipelines.io import atomic
-from data_pipelines.io.appearance import WHITE_16_BIT
-from data_pipelines.io.images import ImageFile
-from data_pipelines.io.sources import Images, Sources, gather
-from data_pipelines.preprocessing import usual_peak
-from data_pipelines.validation import InputSpec
-from flawbench_core.config import BUDGETS, Config
+from data_pipelines.io.sources import Images
+from flawbench_core.config import Config
 from flawbench_core.errors import FlawbenchError, describe_size
 from flawbench_core.method import Method
-from inspection import default_fit
-from inspection.api import fit_summary, inputs, screening
-from inspection.api.false_alarm_rate import require_enough, require_rate, suspects_note
+from inspection import default_fit, registry
+from inspection.api import fit_summary, scanning, screening
+from inspection.api.false_alarm_rate import require_enough, require_rate
 from inspection.api.model import Model
+from inspection.api.scanning import Scan
 from inspection.api.system_errors import system_errors_as_ours
 from inspection.calibration import scores_needed
 from inspection.default_fit import Fitted
-from inspection.registry import DEFAULT_METHOD, METHODS
+from inspection.registry import DEFAULT_METHOD
 from inspection.runtime import distributed
 from inspection.runtime.devices import default_budget, describe_device
-from inspection.settings import SEED_LIMIT, parse_settings, require_known, with_users_settings
+from inspection.settings import (
+    SEED_LIMIT,
+    config_for,
+)
 from inspection.splits import images_for_a_score, one_per_group, without_some_defects
-from inspection.training.preparation import Prepared, prepare, preprocessing_for
+from inspection.training.preparation import Prepared, prepare
 
 
-def _config(method: Method, budget: str, settings: Mapping[str, object]) -> Config:
-    require_known("budget", [budget], BUDGETS)
-    config = method.budgets[budget]
-    assignments = (f"{key}={value}" for key, value in settings.items())
-    return with_users_settings(config, parse_settings(assignments, [config]))
-
-
-def _require_threshold(prepared: Prepared, rate: float | None, notes: Sequence[str]) -> None:
-    """Before any training, so that a user who needs more images does not wait for the news."""
-    groups, scored = prepared.split.groups, len(prepared.split.calibration)
-    count, one_in = len(set(groups.values())), images_for_a_score(prepared.method)
-    noun = "parts" if count < len(groups) else "images"
+def _split(
+    method: Method, config: Config, scan: Scan, rate: float | None, *, needed: int, seed: int
+) -> Prepared:
+    """Sets the calibration images apart. A user who needs more does not wait for the news."""
+    prepared = prepare(
+        method,
+        config,
+        without_some_defects(scan.files, seed),
+        seed=seed,
+        most_scored=max(default_fit.MOST_SCORED, needed),
+        preprocessing=scan.preprocessing,
+    )
+    split = one_per_group(prepared.split, seed)
+    count = len(set(split.groups.values()))
+    noun = "parts" if count < len(split.groups) else "images"
     try:
-        require_enough(rate, scored, count, one_in=one_in, noun=noun)
+        one_in = images_for_a_score(method)
+        require_enough(rate, len(split.calibration), count, one_in=one_in, noun=noun)
     except FlawbenchError as error:
-        raise screening.with_notes(error, notes) from None
-
-
-def _require_white(white_level: int | None, images: Sequence[ImageFile]) -> None:
-    least = max(usual_peak(images), 1)
-    if white_level is not None and not least <= white_level <= WHITE_16_BIT:
-        raise FlawbenchError(f"the white level must be from {least} to {WHITE_16_BIT}")
+        raise screening.with_notes(error, fit_summary.images_left_out(scan, split)) from None
+    groups = [(image.digest, group) for image, group in split.groups.items()]
+    distributed.require_same(prepared.training.identity, groups, config, rate)
+    return prepared._replace(split=split)
 
 
 @contextlib.contextmanager
@@ -74,14 +74,10 @@ def _checkpoints(prepared: Prepared) -> Iterator[Path]:
 
 
 def _model(
-    method: str,
-    fitted: Fitted,
-    prepared: Prepared,
-    input_spec: InputSpec,
-    sources: Sources,
-    rate: float | None,
+    method: str, scan: Scan, prepared: Prepared, fitted: Fitted, rate: float | None
 ) -> Model:
-    """It knows images by their names in `sources`, so that it holds no path of this machine."""
+    """It knows images by their relative names, so that it holds no path of this machine."""
+    sources = scan.good_sources
     held_out = {Path(sources.name(path)): good for path, good in fitted.detector.held_out.items()}
     seen = [*prepared.training.good, *(pair.image for pair in prepared.training.defective)]
     if prepared.method.memory_bank:
@@ -89,7 +85,7 @@ def _model(
     return Model(
         method,
         dataclasses.replace(fitted.detector, held_out=held_out),
-        input_spec,
+        scan.input_spec,
         rate and float(rate),
         Seen.of(list(dict.fromkeys(seen))),
         suspects=tuple(map(sources.name, fitted.suspects)),
@@ -102,7 +98,7 @@ def fit(
     defective: Images | None = None,
     masks: Images | None = None,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str | Method = DEFAULT_METHOD,
     false_alarm_rate: float | None = None,
     ignore: Images | None = None,
     group_by_folder: bool = False,
@@ -115,73 +111,40 @@ def fit(
 ) -> Model:
     """Fits and calibrates a model. The arguments are those of `flawbench fit`.
 
-    Images are files, folders, glob patterns or arrays, alone or in a list. `announce` is told the
-    device, budget and data before the work starts. `keep` gets the model while its checkpoints
-    still exist, so that a failure to save it loses no training.
+    Images are files, folders, glob patterns or arrays, alone or in a list. `method` is a name,
+    `module:NAME` or a `Method`. `announce` is told the device, budget and data before the work
+    starts. `keep` gets the model while its checkpoints still exist, so that a failure to save it
+    loses no training.
     """
-    require_known("method", [method], METHODS)
-    chosen, budget = METHODS[method], budget or default_budget()
-    config = _config(chosen, budget, settings or {})
-    require_rate(false_alarm_rate)
+    name, chosen = registry.resolve(method)
+    config = config_for(chosen, budget := budget or default_budget(), settings or {})
+    require_rate(rate := false_alarm_rate)
     if not 0 <= seed < SEED_LIMIT:
         raise FlawbenchError(f"the seed is a number from 0 to {SEED_LIMIT - 1}, not {seed}")
     if chosen.supervised and (defective is None or masks is None):
-        raise FlawbenchError(f"{method} learns from defects: it needs --defective and --masks")
+        raise FlawbenchError(f"{name} learns from defects: it needs --defective and --masks")
+    needed = scores_needed(rate) * images_for_a_score(chosen)
 
-    good_sources, ignored = gather(good, "good image"), inputs.ignored_area(ignore)
-    defective_sources = None if defective is None else gather(defective, "defective image")
-    needed = scores_needed(false_alarm_rate) * images_for_a_score(chosen)
-    images, notes = screening.read_good(good_sources, ignored, seed=seed, needed=needed)
-    examples = inputs.read_defective(defective_sources, masks, ignored, learns=chosen.supervised)
-    require_one_label(images, examples.images)
-    inputs.require_ignored_fits(ignored, images)
-    taught = examples.images if chosen.supervised else ()
-
-    typical = [*screening.typical(images), *taught]
-    _require_white(white_level, typical)
-    preprocessing = preprocessing_for(chosen, config, typical, ignored, int(white_level or 0))
-    usual = InputSpec.for_training(typical, preprocessing)
-    images, refused = screening.admitted(
-        images, good_sources, usual, preprocessing, config.patch_size
-    )
-    if defective_sources and taught:
-        examples = examples.only(
-            screening.large_enough(taught, defective_sources, preprocessing, config.patch_size)
-        )
-        taught = examples.images
-    input_spec = InputSpec.for_training(
-        [*images, *taught], preprocessing, stretches=chosen.stretches
-    )
-
-    named = inputs.groups_by_folder(good_sources, defective_sources) if group_by_folder else {}
-    groups = groups_of([*images, *taught], named)
-    files = TrainingFiles(good_sources.root, tuple(images), examples.masked, groups)
-    prepared = prepare(
+    scan = scanning.scan(
         chosen,
         config,
-        without_some_defects(files, seed),
+        good,
+        defective,
+        masks,
+        ignore=ignore,
+        group_by_folder=group_by_folder,
+        white_level=white_level,
+        needed=needed,
         seed=seed,
-        most_scored=max(default_fit.MOST_SCORED, needed),
-        preprocessing=preprocessing,
     )
-    prepared = prepared._replace(split=one_per_group(prepared.split, seed))
-    notes += [*refused, *examples.notes, *fit_summary.copies(prepared.split, len(images))]
-    _require_threshold(prepared, false_alarm_rate, notes)
-    divided = [(image.digest, group) for image, group in prepared.split.groups.items()]
-    distributed.require_same(prepared.training.identity, divided, config, false_alarm_rate)
+    prepared = _split(chosen, config, scan, rate, needed=needed, seed=seed)
     announce(
-        f"Fitting {method} on {describe_device()}, budget {budget}, to {len(images)} good images. "
-        f"Their usual size is {describe_size(*input_spec.size)}."
+        f"Fitting {name} on {describe_device()}, budget {budget}, to {len(scan.files.good)} good "
+        f"images. Their usual size is {describe_size(*scan.input_spec.size)}."
     )
-
     with _checkpoints(prepared) as folder:
-        fitted = default_fit.fit(prepared, cache_dir=folder, label=method, rate=false_alarm_rate)
-        model = _model(method, fitted, prepared, input_spec, good_sources, false_alarm_rate)
-        notes += fit_summary.use_of_images(prepared, fitted)
-        notes += fit_summary.choices(fitted.detector, has_16_bits=usual_peak(typical) > 0)
-        notes += suspects_note(model.suspects, model.detector, false_alarm_rate)
-        if defective_sources:
-            learned = [pair.image for pair in prepared.training.defective]
-            notes += fit_summary.catches(model, examples.images, learned, defective_sources)
-        keep(model := dataclasses.replace(model, notes=tuple(notes)))
+        fitted = default_fit.fit(prepared, cache_dir=folder, label=name, rate=rate)
+        model = _model(name, scan, prepared, fitted, rate)
+        notes = fit_summary.summarise(model, scan, prepared, fitted)
+        keep(model := dataclasses.replace(model, notes=notes))
     return model

@@ -10,6 +10,7 @@ from data_pipelines.duplicates import Seen
 from data_pipelines.io.frames import is_stream
 from data_pipelines.io.sources import Images, Sources, find, find_each, user_path
 from data_pipelines.validation import InputSpec
+from flawbench_core.method import Method
 from inspection.api import evaluation, exporting, results, saving
 from inspection.api.false_alarm_rate import in_words
 from inspection.api.recalibration import recalibrate
@@ -125,5 +126,9 @@ class Model:
 
 
 @system_errors_as_ours()
-def load(path: str | os.PathLike[str]) -> Model:
-    return Model(**saving.read(user_path(path)))
+def load(path: str | os.PathLike[str], *, method: str | Method | None = None) -> Model:
+    """Opens a saved model. Give `method` where that is neither built in nor installed.
+
+    A model's own files never make this import anything.
+    """
+    return Model(**saving.read(user_path(path), method))

@@ -24,11 +24,12 @@ from data_pipelines.io.ignored import IgnoredArea
 from data_pipelines.io.safety import is_signed, not_ours
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.validation import InputSpec
+from flawbench_core.config import Config
 from flawbench_core.errors import FlawbenchError
-from flawbench_core.method import Thresholds
+from flawbench_core.method import Method, Thresholds
+from inspection.api import saved_methods
 from inspection.calibration import Calibration, GoodScore
 from inspection.detector import Detector
-from inspection.registry import METHODS
 from inspection.training import array_store
 
 if TYPE_CHECKING:
@@ -64,8 +65,12 @@ def _manifest(model: "Model", arrays: str) -> str:
         "format": _SIGNATURE,
         "format_version": FORMAT_VERSION,
         "arrays": arrays,
-        "method": model.method,
-        "settings": dataclasses.asdict(detector.config),
+        **saved_methods.describe(model.method, detector, model.input_spec),
+        "settings": {
+            field.name: getattr(detector.config, field.name)
+            for field in dataclasses.fields(detector.config)
+            if field.init
+        },
         "threshold": calibration.thresholds.image,
         "pixel_threshold": calibration.thresholds.pixel,
         "false_alarm_rate": calibration.false_alarm_rate,
@@ -135,10 +140,22 @@ def _input_spec(known: dict[str, Any]) -> InputSpec:
     )
 
 
-def _restored(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _as_tuples(value: object) -> object:
+    """JSON has only lists, and a config must be hashable."""
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+def _config(name: str, method: Method, settings: dict[str, Any], folder: Path) -> Config:
+    usual = method.budgets["standard"]
+    if unknown := settings.keys() - {field.name for field in dataclasses.fields(usual)}:
+        raise FlawbenchError(f"{folder} has the setting {min(unknown)}, and this {name} has not")
+    return dataclasses.replace(usual, **{key: _as_tuples(x) for key, x in settings.items()})
+
+
+def _restored(fields: dict[str, Any], folder: Path, named: str | Method | None) -> dict[str, Any]:
     if not _ARRAYS.fullmatch(fields["arrays"]):
         raise ValueError("it names no arrays")
-    method = METHODS[fields["method"]]
+    name, method = saved_methods.find(fields, named, folder)
     if (arrays := array_store.read(folder / fields["arrays"])) is None:
         raise ValueError(f"{fields['arrays']} is incomplete or has changed")
     ignored = IgnoredArea.of(arrays["ignored"]) if "ignored" in arrays else None
@@ -148,16 +165,18 @@ def _restored(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
         raise ValueError("its threshold is not a number")
     detector = Detector(
         method,
-        dataclasses.replace(method.budgets["standard"], **fields["settings"]),
+        _config(name, method, fields["settings"], folder),
         Preprocessing(**preprocessing | {"frame": frame and tuple(frame)}, ignored=ignored),
         method.restore(jax.device_put(arrays["state"])),
-        {Path(name): GoodScore(*good) for name, good in fields["good_scores"].items()},
+        {Path(path): GoodScore(*good) for path, good in fields["good_scores"].items()},
         Calibration(thresholds, float(fields["false_alarm_rate"])),
     )
+    input_spec = _input_spec(fields["admission"])
+    saved_methods.require_unchanged(fields, detector, input_spec, folder)
     return {
-        "method": fields["method"],
+        "method": name,
         "detector": detector,
-        "input_spec": _input_spec(fields["admission"]),
+        "input_spec": input_spec,
         "asked_rate": fields["asked_rate"],
         "seen": Seen(arrays["seen"], arrays.get("seen_spectra")),
         "notes": tuple(fields["notes"]),
@@ -165,7 +184,7 @@ def _restored(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     }
 
 
-def read(folder: Path) -> dict[str, Any]:
+def read(folder: Path, method: str | Method | None) -> dict[str, Any]:
     """The fields of the `Model`."""
     if not (folder / _MANIFEST).is_file():
         raise FlawbenchError(f"{folder} is not a model: it has no {_MANIFEST}")
@@ -176,7 +195,7 @@ def read(folder: Path) -> dict[str, Any]:
                 f"{folder} has format version {fields['format_version']}, and this flawbench "
                 f"reads up to {FORMAT_VERSION}; upgrade it"
             )
-        return _restored(fields, folder)
+        return _restored(fields, folder, method)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise FlawbenchError(f"the model {folder} is damaged: {cause}") from error

@@ -1,7 +1,7 @@
 """Checking the images that a user calls good, and saying which are left out."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ def _left_out(reasons: Sequence[str]) -> list[str]:
     return [f"Left out, {len(reasons)} in all: {listed(reasons, '; ')}."] if reasons else []
 
 
-def with_notes(error: object, notes: Sequence[str]) -> FlawbenchError:
+def with_notes(error: object, notes: Iterable[str]) -> FlawbenchError:
     """A lack of images needs the account of those that were left out."""
     return FlawbenchError(" ".join([f"{error}.", *notes]).removesuffix("."))
 

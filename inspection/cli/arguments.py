@@ -7,9 +7,13 @@ from absl import flags
 
 from data_pipelines.io.sources import user_path
 from flawbench_core.errors import FlawbenchError
+from inspection import registry
+from inspection.extending import plugins
 
 # By name: absl's function that defines the flag, and its explanation.
 Flags = Mapping[str, tuple[Callable[..., object], str]]
+ANY_METHOD = f"{', '.join(registry.METHODS)}, an installed method's name, or module:NAME"
+
 CLUSTER_FLAGS: Flags = {
     "coordinator": (
         flags.DEFINE_string,
@@ -51,8 +55,13 @@ def describe_flags(values: flags.FlagValues) -> str:
 
 
 def names_in(texts: Sequence[str] | None) -> tuple[str, ...]:
-    """Those of a list flag, each once and in lower case."""
-    return tuple(dict.fromkeys(text.lower() for text in texts or () if text))
+    """Those of a list flag, each once. All but `module:NAME` are put in lower case."""
+    return tuple(dict.fromkeys(plugins.normalise(text) for text in texts or () if text))
+
+
+def methods_in(texts: Sequence[str] | None) -> tuple[str, ...]:
+    """The names in `--methods`, once it is clear that each is a method."""
+    return tuple(registry.resolve(name)[0] for name in names_in(texts))
 
 
 def optional_path(text: str | None) -> Path | None:

@@ -1,5 +1,6 @@
 """The subcommands of `flawbench`, and their flags."""
 
+import importlib.metadata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,8 +8,8 @@ from absl import flags
 
 from flawbench_core.config import BUDGETS
 from flawbench_core.errors import FlawbenchError
-from inspection.cli.arguments import CLUSTER_FLAGS, Flags, describe_flags, parse_flags
-from inspection.registry import DEFAULT_METHOD, METHODS
+from inspection.cli.arguments import ANY_METHOD, CLUSTER_FLAGS, Flags, describe_flags, parse_flags
+from inspection.registry import DEFAULT_METHOD
 from inspection.settings import require_known
 
 _IMAGES = "A folder, a file or a quoted glob pattern"
@@ -17,7 +18,7 @@ _FLAGS: Flags = {
     "defective": (flags.DEFINE_multi_string, f"Photographs of defective parts. {_IMAGES}"),
     "masks": (flags.DEFINE_string, "Their masks, with the same relative paths and stems."),
     "model": (flags.DEFINE_string, "The model's folder."),
-    "method": (flags.DEFINE_string, f"One of {', '.join(METHODS)}. Default: {DEFAULT_METHOD}."),
+    "method": (flags.DEFINE_string, f"One of {ANY_METHOD}. Default: {DEFAULT_METHOD}."),
     "false_alarm_rate": (
         flags.DEFINE_float,
         "The share of good parts that may be flagged, such as 0.01. Default: 1%, or the lowest "
@@ -33,7 +34,7 @@ _FLAGS: Flags = {
     "set": (flags.DEFINE_multi_string, "Change a setting, such as working_size=672"),
     "white_level": (
         flags.DEFINE_integer,
-        "White in 16-bit files, such as 4095. Default: from the brightest training pixel.",
+        "White in 16-bit files, such as 4095. Default: from the training images.",
     ),
     "overwrite": (flags.DEFINE_boolean, "Replace the model that is there."),
     "output_dir": (flags.DEFINE_string, "For predictions.csv, masks/ and report.html."),
@@ -41,6 +42,12 @@ _FLAGS: Flags = {
     "output": (flags.DEFINE_string, "The file to write, for jax.export, such as model.jax."),
     **CLUSTER_FLAGS,
 }
+
+
+_SAVED_METHOD = (
+    flags.DEFINE_string,
+    "For a model whose method is not installed: that method, as module:NAME.",
+)
 
 
 class _Command(NamedTuple):
@@ -57,15 +64,21 @@ _COMMANDS = {
         "defective masks method false_alarm_rate ignore group_by_folder budget seed set "
         "white_level overwrite coordinator processes process_id",
     ),
-    "predict": _Command("Inspect files, folders or glob patterns.", "model output_dir", "", True),
+    "predict": _Command(
+        "Inspect files, folders or glob patterns.", "model output_dir", "method", True
+    ),
     "evaluate": _Command(
-        "Measure a model on labelled photographs.", "model output_dir good defective", "masks"
+        "Measure a model on labelled photographs.",
+        "model output_dir good defective",
+        "masks method",
     ),
     "calibrate": _Command(
-        "Set a new threshold, without fitting again.", "model", "good false_alarm_rate"
+        "Set a new threshold, without fitting again.", "model", "good false_alarm_rate method"
     ),
     "export": _Command(
-        "Write a model as one file that runs with JAX alone.", "model size output", "overwrite"
+        "Write a model as one file that runs with JAX alone.",
+        "model size output",
+        "overwrite method",
     ),
 }
 
@@ -79,18 +92,28 @@ class Request(NamedTuple):
 def _usage(name: str) -> str:
     command = _COMMANDS[name]
     required = " ".join(f"--{flag} {flag.upper()}" for flag in command.required.split())
-    return f"flawbench {name} {required}{' PATH ...' * command.takes_paths}"
+    return f"flawbench {name} {required}{' PATH ...' if command.takes_paths else ''}"
 
 
 def parse(arguments: Sequence[str]) -> Request | str:
     """The request, or the text to print in its place for --help."""
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         usages = (f"{_usage(name)}\n    {x.purpose}" for name, x in _COMMANDS.items())
-        return "\n".join([*usages, "", "Add --help to a command for all of its flags."])
+        return "\n".join(
+            [
+                *usages,
+                "",
+                "Add --help to a command for all of its flags; --version prints the version.",
+            ]
+        )
+    if arguments[0] == "--version":
+        return f"flawbench {importlib.metadata.version('flawbench')}"
     name, *rest = arguments
     require_known("command", [name], _COMMANDS)
     command = _COMMANDS[name]
     own = {flag: _FLAGS[flag] for flag in f"{command.required} {command.optional}".split()}
+    if name != "fit":
+        own["method"] = _SAVED_METHOD
     values, paths = parse_flags(own, rest)
     if values.help:
         return f"{_usage(name)}\n{command.purpose}\n\n{describe_flags(values)}"

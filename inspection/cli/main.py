@@ -10,11 +10,12 @@ from data_pipelines.io.sources import Sources, find, skipped_note, user_path
 from flawbench_core.errors import FlawbenchError
 from inspection.api import fitting, saving
 from inspection.api.evaluation import Evaluator, warnings_on
-from inspection.api.model import load
+from inspection.api.model import Model, load
 from inspection.api.results import inspect_each
 from inspection.cli import flags
 from inspection.cli.arguments import optional_path
 from inspection.cli.flags import Request
+from inspection.registry import DEFAULT_METHOD
 from inspection.report import folder
 from inspection.runtime import distributed
 from inspection.runtime.process import run_command
@@ -25,6 +26,10 @@ _ERRORS_PRINTED = 10
 
 def _path(request: Request, flag: str) -> Path:
     return user_path(str(request.flags[flag].value))
+
+
+def _model(request: Request) -> Model:
+    return load(_path(request, "model"), method=request.flags.method)
 
 
 def _images(request: Request, flag: str) -> Sources:
@@ -43,7 +48,7 @@ def _fit(request: Request) -> None:
         _images(request, "good"),
         _images(request, "defective") if given.defective else None,
         given.masks,
-        method=(given.method or fitting.DEFAULT_METHOD).lower(),
+        method=given.method or DEFAULT_METHOD,
         false_alarm_rate=given.false_alarm_rate,
         ignore=given.ignore,
         group_by_folder=bool(given.group_by_folder),
@@ -78,7 +83,7 @@ def _predict(request: Request) -> None:
         _path(request, "output_dir"),
     )
     folder.require_safe(output, [sources], _path(request, "model"))
-    model = load(_path(request, "model"))
+    model = _model(request)
     with folder.drafting(output, model, sources) as draft:
         for inspection in inspect_each(model, sources.images, sources.errors):
             draft.add(inspection)
@@ -89,7 +94,7 @@ def _predict(request: Request) -> None:
 
 def _evaluate(request: Request) -> None:
     given, output = request.flags, _path(request, "output_dir")
-    model = load(_path(request, "model"))
+    model = _model(request)
     good, defective = _images(request, "good"), _images(request, "defective")
     with Evaluator(model, good, defective, given.masks) as evaluator:
         folder.require_safe(output, evaluator.inputs, _path(request, "model"))
@@ -111,7 +116,7 @@ def _evaluate(request: Request) -> None:
 
 def _calibrate(request: Request) -> None:
     given, target = request.flags, _path(request, "model")
-    earlier = load(target)
+    earlier = _model(request)
     saving.require_room(target, overwrite=True)
     good = _images(request, "good") if given.good else None
     model = earlier.calibrate(good, false_alarm_rate=given.false_alarm_rate)
@@ -123,7 +128,7 @@ def _export(request: Request) -> None:
     given, output = request.flags, _path(request, "output")
     if not (size := re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", given.size)):
         raise FlawbenchError(f"--size takes HEIGHTxWIDTH, such as 480x640, not '{given.size}'")
-    model, height, width = load(_path(request, "model")), int(size[1]), int(size[2])
+    model, height, width = _model(request), int(size[1]), int(size[2])
     model.export((height, width), output, overwrite=given.overwrite)
     shape = (height, width, model.detector.preprocessing.channels)
     print(

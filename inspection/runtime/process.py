@@ -85,7 +85,7 @@ def one_line(error: BaseException) -> str:
     return " ".join(str(error).splitlines())
 
 
-def run_command(command: Callable[[], None], *, resumes: bool = False) -> int:
+def run_command(command: Callable[[], object], *, resumes: bool = False) -> int:
     """Runs a command, and returns its exit status. One that `resumes` says so after Ctrl-C."""
     _keep_freed_memory()
     # A file's name may hold characters that the terminal's encoding lacks.

@@ -4,6 +4,7 @@ The name covers this module's code and all that it imports, so it imports nothin
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -45,11 +46,11 @@ class Training:
     weights: Callable[[], Mapping[str, np.ndarray]] = dict
     weights_digest: str = ""
 
-    @property
+    @functools.cached_property
     def identity(self) -> str:
         """Leaves the config out: each stage names the settings that it depends on."""
         return fingerprint(
-            toolchain_fingerprint(__name__, TrainingLoop.__module__, self.fit.__module__),
+            toolchain_fingerprint(Training, TrainingLoop, self.fit),
             [image.digest for image in self.good],
             [(image.digest, mask.digest) for image, mask in self.defective],
             self.preprocessing,

@@ -33,10 +33,12 @@ SCORE = jax.jit(score_by_brightness, static_argnums=0)
 def fits(monkeypatch):
     """Makes every method score by brightness. Lists the arguments of each real fit."""
     calls = []
+    # The cache would take a list in the closure for a part of the method.
+    note = calls.append
 
     def fit(config, images, key, loop):
         if isinstance(loop, TrainingLoop):
-            calls.append((config, list(images.good)))
+            note((config, list(images.good)))
 
     def score(config, state, image, exclude_group=None):
         geometry = Geometry(config.patch_size, config.stride)

@@ -39,7 +39,9 @@ class Config:
 def test_a_value_comes_back_from_its_text_in_either_case(key, value):
     for text in (str(value), str(value).lower(), str(value).upper()):
         parsed = parse_settings([f"{key}={text}"], [Config()])[key]
-        assert (parsed, type(parsed)) == (value, type(value))
+        # Free text may be a path, so it stays as it was typed.
+        expected = text if key in ("name", "label") and value else value
+        assert (parsed, type(parsed)) == (expected, type(value))
 
 
 @pytest.mark.parametrize(

@@ -31,12 +31,22 @@ print(json.dumps([(int(x["verdict"]), float(x["score"])) for x in found]))
 """
 
 
+def few_steps(name):
+    return {key: x for key, x in FEW_STEPS.items() if key in vars(METHODS[name].budgets["quick"])}
+
+
 @pytest.mark.parametrize("name", METHODS)
-def test_scores_survive_refitting_saving_and_exporting(name, surface):
-    config = METHODS[name].budgets["quick"]
+def test_it_keeps_the_contract(name):
+    # A few steps teach a network nothing. The regression holds that it learns.
+    trains = "steps" in (settings := few_steps(name))
+    assert inspection.check_method(name, settings=settings, finds_defects=not trains) is None
+
+
+@pytest.mark.parametrize("name", ["sae_dec", "tsdnet_fused", "memory"])
+def test_scores_survive_refitting_and_saving_exactly_and_exporting_needs_only_jax(name, surface):
     good = [surface(number, shape=SHAPE) for number in range(10)]
     bad = [surface(20 + n, shape=SHAPE, spot=(30 * n, 50)) for n in range(4)]
-    settings = {key: value for key, value in FEW_STEPS.items() if key in vars(config)}
+    settings = few_steps(name)
     options = {"method": name, "budget": "quick", "settings": settings, "false_alarm_rate": 0.4}
     model, again = (inspection.fit(good, bad, [x == 255 for x in bad], **options) for _ in range(2))
     images = [*(surface(n, shape=SHAPE) for n in range(30, 34)), *bad, np.zeros(SHAPE, "B")]

@@ -9,7 +9,7 @@ from benchmarks import cli
 from benchmarks.regression import command as regression
 from benchmarks.run import data_selection
 from data_pipelines.datasets.catalogue import DATA_SETS
-from data_pipelines.datasets.data_set import needed_layout
+from data_pipelines.datasets.data_set import DataSet
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_the_layout_is_that_of_the_tables_own_set(
 
 
 def test_every_data_set_has_its_layout_spelt_out():
-    assert not any("as they are published" in needed_layout(x.folder) for x in DATA_SETS)
+    assert all(x.layout != DataSet.layout for x in DATA_SETS)
 
 
 def test_a_misfit_beside_sound_data_is_named(benchmarks, write_folders, write_category, capsys):

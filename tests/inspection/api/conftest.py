@@ -10,7 +10,6 @@ import pytest
 from anomaly.bank import NO_GROUP
 from flawbench_core.config import BUDGETS
 from flawbench_core.method import MemoryBank, Method, Scores
-from inspection.cli.main import main
 from inspection.registry import METHODS
 
 
@@ -55,17 +54,6 @@ def brightness(monkeypatch):
         memory_bank=MemoryBank(lambda config, shape: 30, score, forget),
     )
     monkeypatch.setitem(METHODS, "memory", method)
-
-
-@pytest.fixture
-def flawbench(capsys):
-    """Runs a command line, and gives all that it printed."""
-
-    def run(line, *more, status=0):
-        assert main([*line.split(), *more]) == status
-        return "".join(capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

@@ -88,7 +88,7 @@ def test_a_failed_first_save_leaves_no_folder(good, flawbench, monkeypatch):
         ({"format_version": 2}, "upgrade it"),
         ({"threshold": float("nan")}, "is damaged"),
         ({"arrays": "../good"}, "is damaged"),
-        ({"settings": {"colour": 1}}, "is damaged"),
+        ({"settings": {"colour": 1}}, "has the setting colour"),
     ],
 )
 def test_a_newer_or_damaged_manifest_gets_a_message(model, flawbench, change, message):

@@ -1,33 +1,106 @@
+import functools
+import importlib
+import sys
+
+import jax
+import numpy as np
 import pytest
 
-from inspection.runtime.fingerprints import source_fingerprint
+from anomaly.autoencoder import training
+from inspection.runtime import imports
+from inspection.runtime.fingerprints import code_fingerprint
 
 SOURCES = {
-    "method": "from anomaly import layers\nimport numpy\n",
-    "layers": "from anomaly.constants import WIDTH\n",
-    "constants": "WIDTH = 1\n",
-    "unrelated": "HEIGHT = 1\n",
+    "lab/__init__.py": "from .layers import layer\n",
+    "lab/method.py": (
+        "import jax, numpy\nimport settings\nfrom lab import layer\n"
+        "@jax.jit\ndef score(x):\n    from . import late\n    return layer(x) * settings.GAIN\n"
+    ),
+    "lab/layers.py": "from lab.deep.constants import WIDTH\ndef layer(x):\n    return x * WIDTH\n",
+    "lab/deep/constants.py": "WIDTH = 1\n",
+    "lab/late.py": "DEPTH = 1\n",
+    "lab/unrelated.py": "HEIGHT = 1\n",
+    "settings.py": "GAIN = 1\n",
 }
+
+
+@pytest.fixture
+def lab(write_modules):
+    def score(**edits):
+        write_modules(SOURCES | edits)
+        return importlib.import_module("lab.method").score
+
+    return score
 
 
 @pytest.mark.parametrize(
     ("edit", "matters"),
     [
-        ({"constants": "WIDTH = 2\n"}, True),
-        ({"method": SOURCES["method"] + "STEPS = 1\n"}, True),
-        ({"constants": '"""Explained."""\n\nWIDTH  =  1  # Why.\r\n'}, False),
-        ({"unrelated": "HEIGHT = 2\n"}, False),
+        ({"lab/deep/constants.py": "WIDTH = 2\n"}, True),
+        ({"lab/late.py": "DEPTH = 2\n"}, True),
+        ({"settings.py": "GAIN = 2\n"}, True),
+        ({"lab/method.py": SOURCES["lab/method.py"] + "STEPS = 1\n"}, True),
+        ({"lab/deep/constants.py": '"""Explained."""\n\nWIDTH  =  1  # Why.\r\n'}, False),
+        ({"lab/method.py": '"""Explained."""\n\n\n' + SOURCES["lab/method.py"]}, False),
+        ({"lab/unrelated.py": "HEIGHT = 2\n"}, False),
     ],
 )
-def test_only_code_that_a_module_comes_to_import_matters(tmp_path, edit, matters):
-    def fingerprint(folder, sources):
-        (folder / "anomaly").mkdir(parents=True)
-        for name, text in sources.items():
-            (folder / "anomaly" / f"{name}.py").write_text(text)
-        return source_fingerprint("anomaly.method", root=folder)
+def test_only_code_that_a_function_comes_to_import_matters(lab, edit, matters):
+    assert (code_fingerprint(lab()) != code_fingerprint(lab(**edit))) == matters
 
-    before, after = (
-        fingerprint(tmp_path / "a", SOURCES),
-        fingerprint(tmp_path / "b", SOURCES | edit),
+
+def test_a_file_that_was_edited_but_not_imported_again_is_not_taken_for_the_new_code(lab, tmp_path):
+    old = lab()
+    (tmp_path / "modules/settings.py").write_text("GAIN = 2\n")
+    assert code_fingerprint(old) != code_fingerprint(lab(**{"settings.py": "GAIN = 2\n"}))
+
+
+def test_a_package_that_pip_has_copied_in_counts_once_it_is_followed(lab, tmp_path, monkeypatch):
+    folders = [*imports._library_folders(), tmp_path.resolve()]
+    monkeypatch.setattr(imports, "_library_folders", lambda: folders)
+    edit = {"lab/late.py": "DEPTH = 2\n"}
+    assert code_fingerprint(lab()) == code_fingerprint(lab(**edit))
+    imports.follow("lab.method")
+    assert code_fingerprint(lab()) != code_fingerprint(lab(**edit))
+
+
+def in_a_notebook(text):
+    namespace = {"__name__": "__main__", "np": np, "jax": jax, "functools": functools}
+    exec(text, namespace)
+    return namespace["score"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "score = lambda x: x * {}",
+        "GAIN = [{}]\ndef score(x): return [x * GAIN[0] for _ in 'a']",
+        "score = (lambda gain: jax.jit(lambda x: x * gain))({})",
+        "score = functools.partial(np.multiply, {})",
+        "def score(x, gain={}): return x * gain",
+        "W = np.zeros(9999); W[5000] = {}\nscore = lambda x: x @ W",
+        "KEY = jax.random.key({})\nscore = lambda x: KEY",
+        "class A:\n def f(self, x): return x * {}\nscore = A().f",
+        "class A:\n def __call__(self, x): return self.gain\nscore = A(); score.gain = {}",
+        "def a(x): return b(x)\ndef b(x): return a(x - {})\nscore = a",
+    ],
+)
+def test_code_without_a_file_is_known_by_what_it_holds(text):
+    first, again, other = (code_fingerprint(in_a_notebook(text.format(x))) for x in (1, 1, 2))
+    assert first == again != other
+
+
+def test_a_re_export_is_followed_to_its_own_module_only(write_modules):
+    write_modules({"mine.py": "from flawbench_core import network_jit\n"})
+    found = imports.imported_code(["mine"])
+    assert "flawbench_core.nn.compiling" in found
+    assert "flawbench_core.method" not in found
+    assert "mine" not in sys.modules
+
+
+def test_training_does_not_depend_on_scoring():
+    found = imports.imported_code([training.__name__, "inspection.training.inputs"])
+    assert "anomaly.dec" in found
+    assert not {"anomaly.otsu", "anomaly.autoencoder.scoring", "inspection.calibration"} & set(
+        found
     )
-    assert (before != after) == matters

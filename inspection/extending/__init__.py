@@ -1,0 +1,1 @@
+"""Methods and data sets from outside: finding them, and holding them to the contract."""

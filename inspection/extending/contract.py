@@ -1,0 +1,164 @@
+"""What a method must keep to, checked as it runs, so that a breach is one clear line."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import serialization
+
+from data_pipelines.transforms.patches import patch_origins
+from flawbench_core.config import BUDGETS, Config
+from flawbench_core.errors import FlawbenchError
+from flawbench_core.method import Loop, Losses, Method, Scores, Stage, TrainingImages
+from inspection.extending.plugins import errors_in_one_line
+from inspection.runtime import imports
+from inspection.runtime.fingerprints import code_fingerprint
+
+_ARRAY = (jax.Array, np.ndarray, np.generic, int, float)
+
+
+def _breach(name: str, rule: str) -> FlawbenchError:
+    return FlawbenchError(f"the method {name} breaks the contract: {rule}")
+
+
+def _is_setting(value: object) -> bool:
+    """Whether it comes back from model.json as it was."""
+    if type(value) is tuple:
+        return all(map(_is_setting, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def _require_config(name: str, config: Any) -> None:
+    is_dataclass = dataclasses.is_dataclass(config) and not isinstance(config, type)
+    if not (is_dataclass and config.__dataclass_params__.frozen):
+        raise _breach(name, f"a config must be an instance of a frozen dataclass, not {config!r}")
+    for size in ("working_size", "patch_size", "stride"):
+        if not (isinstance(value := getattr(config, size, None), int) and value > 0):
+            raise _breach(name, f"its config needs a positive whole number {size}, not {value}")
+    for field in dataclasses.fields(config):
+        if field.init and not _is_setting(value := getattr(config, field.name)):
+            raise _breach(
+                name,
+                f"the setting {field.name} is a {type(value).__name__}, and must be a number, "
+                "text, a bool, None or a tuple of those",
+            )
+
+
+def _require_declaration(name: str, method: Method) -> None:
+    if not (isinstance(method.title, str) and method.title.strip()):
+        raise _breach(name, "its title must be text")
+    if not (isinstance(method.budgets, Mapping) and set(BUDGETS) <= set(method.budgets)):
+        raise _breach(name, "budgets needs a config for each, as in dict.fromkeys(BUDGETS, config)")
+    for config in method.budgets.values():
+        _require_config(name, config)
+    if len({type(config) for config in method.budgets.values()}) > 1:
+        raise _breach(name, "the configs of its budgets must be of one class")
+    for role in ("fit", "score", "restore"):
+        if not callable(getattr(method, role)):
+            raise _breach(name, f"its {role} must be a function")
+
+
+def _require_arrays(name: str, what: str, state: object) -> None:
+    for path, leaf in jax.tree.leaves_with_path(state):
+        is_array = isinstance(leaf, _ARRAY)
+        kind = getattr(leaf, "dtype", type(leaf)) if is_array else object
+        if not (jnp.issubdtype(kind, np.number) or jnp.issubdtype(kind, np.bool_)):
+            kind = kind if is_array else f"a {type(leaf).__name__}"
+            place = f"state{jax.tree_util.keystr(path)}"
+            raise _breach(name, f"{what} may hold only arrays of numbers, but {place} is {kind}")
+
+
+def _checked_stage(name: str, config: Config, stage: Stage[Any]) -> Stage[Any]:
+    """Its checkpoints are filed under the whole config, so a forgotten setting can't go stale."""
+    if not (isinstance(stage, Stage) and stage.steps > 0):
+        raise _breach(name, "loop takes a Stage of at least one step")
+
+    def start() -> Any:
+        _require_arrays(name, "a stage's state", state := stage.start())
+        return state
+
+    def step(*arguments: Any) -> tuple[Any, Losses]:
+        found: Any = stage.step(*arguments)
+        if not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[1], Mapping)):
+            raise _breach(name, 'a step must return (state, losses), as in (state, {"loss": x})')
+        return found
+
+    settings = code_fingerprint(config, stage.settings)
+    return dataclasses.replace(
+        stage, settings=(settings,), workload=(name, stage.name, settings), start=start, step=step
+    )
+
+
+def _fit(
+    name: str,
+    fit: Callable[..., Any],
+    restore: Callable[[Any], Any],
+    config: Config,
+    images: TrainingImages,
+    key: jax.Array,
+    loop: Loop,
+) -> Any:
+    with errors_in_one_line(f"{name}'s fit"):
+        state = fit(config, images, key, lambda stage: loop(_checked_stage(name, config, stage)))
+    _require_arrays(name, "the state that fit returns", state)
+    # Now, and not on the day when the saved model is opened.
+    with errors_in_one_line(f"{name}'s restore"):
+        restored = restore(serialization.to_state_dict(state))
+    if len({jax.tree.structure(restored), jax.tree.structure(state)}) > 1:
+        raise _breach(
+            name,
+            "a saved state comes back as nested dictionaries with text keys; return those from "
+            "fit, or give a restore that rebuilds the state from them",
+        )
+    return state
+
+
+def _score(
+    name: str,
+    score: Callable[..., Scores],
+    config: Config,
+    state: Any,
+    image: jax.Array,
+    *group: int,
+    **padded: tuple[int, int],
+) -> Scores:
+    is_traced = isinstance(image, jax.core.Tracer)
+    with errors_in_one_line(f"{'compiling ' if is_traced else ''}{name}'s score"):
+        scores = score(config, state, image, *group, **padded)
+    if not isinstance(scores, Scores):
+        raise _breach(name, f"score must return Scores, not {type(scores).__name__}")
+    true_size = padded.get("shape", image.shape[:2])
+    grid = patch_origins(*true_size, size=config.patch_size, stride=config.stride).shape[:2]
+    expected = {
+        "image": ((), "one number"),
+        "anomaly_map": (image.shape[:2], "the image's height and width"),
+        "patches": (grid, "a score for each patch, as data_pipelines.patch_peaks gives"),
+    }
+    arrays: dict[str, Any] = {}
+    for field, (shape, meaning) in expected.items():
+        value = getattr(scores, field)
+        is_array = isinstance(value, _ARRAY)
+        if (found := np.shape(value) if is_array else type(value).__name__) != shape:
+            raise _breach(name, f"Scores.{field} must have shape {shape}, {meaning}, not {found}")
+        arrays[field] = jnp.asarray(value, jnp.float32)
+    return scores._replace(**arrays)
+
+
+def checked(name: str, method: Method) -> Method:
+    """The same method, with every call checked."""
+    _require_declaration(name, method)
+    for function in (method.fit, method.score):
+        imports.follow(getattr(function, "func", function).__module__)
+    if bank := method.memory_bank:
+        without = functools.partial(_score, name, bank.score_without)
+        bank = dataclasses.replace(bank, score_without=without)
+    return dataclasses.replace(
+        method,
+        fit=functools.partial(_fit, name, method.fit, method.restore),
+        score=functools.partial(_score, name, method.score),
+        memory_bank=bank,
+    )
