@@ -6,7 +6,6 @@ the coarse grid sits.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -18,8 +17,7 @@ from flawbench_core.config import require_at_most
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.nn import convolutions
 from flawbench_core.nn.pooling import mean_3x3
-
-Variables = dict[str, Any]
+from flawbench_core.optimiser import Variables
 
 # A batch's share in the stored statistics. Flax's 0.01 would leave a short run with the first ones.
 _NEW_SHARE = 0.1

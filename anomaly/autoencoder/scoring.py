@@ -13,12 +13,13 @@ from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig, Patch
 from anomaly.autoencoder.networks import Autoencoder
 from anomaly.autoencoder.training import AutoencoderState, latent_vectors
 from anomaly.blur import gaussian_blur
-from anomaly.layers import BatchNorm, Variables
+from anomaly.layers import BatchNorm
 from anomaly.otsu import LEVELS, otsu_thresholds
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.transforms.patches import PatchOutputs, inside_rim, inspect_in_patches
 from flawbench_core.method import Clusters, Reconstruction, Scores, Segments
 from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import Variables
 
 _THRESHOLD_COUNT, _PERCENTILE = 4, 99
 # In training, a batch's own statistics tame a rare spike in a channel. With stored statistics it

@@ -13,24 +13,33 @@ import optax
 from anomaly import dec
 from anomaly.autoencoder.config import PAPER_CLUSTERS, AutoencoderConfig, ClusteredConfig, Loss
 from anomaly.autoencoder.networks import REDUCTION, Autoencoder
-from anomaly.layers import Variables, initial_variables
+from anomaly.layers import initial_variables
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.transforms.crops import ImagePool, fill_pool, random_crops, random_flips
 from flawbench_core.method import Loop, Losses, Stage, TrainingImages
 from flawbench_core.nn.compiling import network_jit
-from flawbench_core.optimiser import ADAM, apply_gradients
+from flawbench_core.optimiser import TrainState, Variables, one_cycle
 
 
 class AutoencoderState(NamedTuple):
+    """A trained autoencoder, and DEC's (clusters, latent channels) centres."""
+
     variables: Variables
     centres: jax.Array
 
 
-class TrainState(NamedTuple):
-    model: AutoencoderState
-    opt_state: optax.OptState
-    teacher: AutoencoderState | None = None
-    """The earlier model that gives the clustering target, where the present one doesn't."""
+@jax.jit
+def train_state(model: AutoencoderState) -> TrainState:
+    """A state with a fresh optimiser. The centres are trained as one more of the parameters."""
+    params = model.variables["params"] | {"centres": model.centres}
+    return TrainState.create(model.variables | {"params": params})
+
+
+def model_of(state: TrainState) -> AutoencoderState:
+    """The inverse of `train_state`."""
+    params = dict(state.params)
+    centres = params.pop("centres")
+    return AutoencoderState(state.variables | {"params": params}, centres)
 
 
 class StepSettings(NamedTuple):
@@ -55,50 +64,35 @@ def train_step(
     """One Adam step on reconstruction loss + weight x clustering loss.
 
     The paper gives the encoder both losses, the decoder the first and the centres the second.
-    One sum does that, up to a constant factor for each part, which Adam cancels.
+    One sum does that, up to a constant factor for each of them, which Adam cancels.
+
+    If `state.extra` holds an earlier model's variables, that model gives the clustering target.
     """
 
-    def forward(model: AutoencoderState) -> tuple[jax.Array, jax.Array, Any]:
-        (reconstructions, latents), statistics = network.apply(
-            model.variables, crops, train=True, mutable="batch_stats"
+    def forward(variables: Variables) -> tuple[jax.Array, jax.Array, Any]:
+        (reconstructions, latents), mutated = network.apply(
+            variables, crops, train=True, mutable="batch_stats"
         )
-        vectors = latents.reshape(-1, latents.shape[-1])
-        log_soft_assignments = dec.log_assignments(vectors, model.centres, alpha=schedule.alpha)
-        return reconstructions, log_soft_assignments, statistics
+        vectors, centres = latents.reshape(-1, latents.shape[-1]), variables["params"]["centres"]
+        return reconstructions, dec.log_assignments(vectors, centres, alpha=schedule.alpha), mutated
 
-    def objective(trained: tuple[Any, jax.Array]) -> tuple[jax.Array, tuple[Any, Losses]]:
-        params, centres = trained
-        model = AutoencoderState(state.model.variables | {"params": params}, centres)
-        reconstructions, log_soft_assignments, statistics = forward(model)
+    def objective(params: Any) -> tuple[jax.Array, tuple[Any, Losses]]:
+        reconstructions, log_assignments, mutated = forward(state.variables | {"params": params})
         error = jax.vmap(dissimilarity_map) if loss == "ssim" else optax.squared_error
         reconstruction = error(reconstructions, crops).mean()
-        source = log_soft_assignments if state.teacher is None else forward(state.teacher)[1]
-        clustering = dec.clustering_loss(log_soft_assignments, target_source=source).mean()
+        source = log_assignments if state.extra is None else forward(state.extra)[1]
+        clustering = dec.clustering_loss(log_assignments, target_source=source).mean()
         total = reconstruction + schedule.clustering_weight * clustering
-        return total, (statistics, {"loss": total, loss: reconstruction, "kl": clustering})
+        return total, (mutated, {"loss": total, loss: reconstruction, "kl": clustering})
 
-    trained = (state.model.variables["params"], state.model.centres)
-    gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(trained)
-    (params, centres), opt_state = apply_gradients(
-        trained,
-        gradients,
-        state.opt_state,
-        progress=step / schedule.steps,
-        peak_rate=schedule.learning_rate,
-    )
-    model = AutoencoderState({"params": params, **statistics}, centres)
-    return TrainState(model, opt_state, state.teacher), losses
+    grads, (mutated, losses) = jax.grad(objective, has_aux=True)(state.params)
+    rate = one_cycle(step / schedule.steps, schedule.learning_rate)
+    return state.apply_gradients(grads, learning_rate=rate, mutated=mutated), losses
 
 
-@jax.jit
-def train_state(model: AutoencoderState) -> TrainState:
-    """A state with a fresh optimiser."""
-    return TrainState(model, ADAM.init((model.variables["params"], model.centres)))
-
-
-def _with_new_teacher(state: TrainState) -> TrainState:
-    # A copy, because the step gives away its state's buffers.
-    return state._replace(teacher=jax.tree.map(jnp.copy, state.model))
+def _with_new_target(state: TrainState) -> TrainState:
+    # A copy, because the step donates its state's buffers.
+    return state.replace(extra=jax.tree.map(jnp.copy, state.variables))
 
 
 @functools.partial(jax.jit, static_argnames=("count", "size", "flip"))
@@ -112,6 +106,7 @@ def _batch(
 
 @network_jit(static_argnames="network")
 def latent_vectors(variables: Variables, crops: jax.Array, network: Autoencoder) -> jax.Array:
+    """(n, latent channels): the vectors at every position of every crop's latent map."""
     _, latents = network.bind(variables)(crops, train=False)
     return latents.reshape(-1, network.latent_channels)
 
@@ -135,7 +130,7 @@ def fit(
     ) -> Callable[[TrainState, int, jax.Array], tuple[TrainState, Losses]]:
         def step(state: TrainState, step: int, crops: jax.Array) -> tuple[TrainState, Losses]:
             if target_interval > 1 and step % target_interval == 0:
-                state = _with_new_teacher(state)
+                state = _with_new_target(state)
             return train_step(state, crops, step, schedule, network=network, loss=config.loss)
 
         return step
@@ -159,13 +154,13 @@ def fit(
         workload,
         batch=functools.partial(batch, first_key),
     )
-    model = loop(reconstruction).model
+    model = model_of(loop(reconstruction))
     if not isinstance(config, ClusteredConfig):
         return model
 
     def start_from(centres: jax.Array) -> TrainState:
         state = train_state(AutoencoderState(model.variables, centres))
-        return _with_new_teacher(state) if config.target_interval > 1 else state
+        return _with_new_target(state) if config.target_interval > 1 else state
 
     def start_from_kmeans() -> TrainState:
         per_batch = config.batch_size * (config.crop_size // REDUCTION) ** 2
@@ -188,4 +183,4 @@ def fit(
         blank=lambda: start_from(jnp.zeros((config.clusters, config.latent_channels))),
         batch=functools.partial(batch, second_key),
     )
-    return loop(clustering).model
+    return model_of(loop(clustering))

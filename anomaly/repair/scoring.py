@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 
 from anomaly.blur import gaussian_blur
-from anomaly.layers import Variables
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.networks import Repairer
 from data_pipelines.transforms.patches import PatchOutputs, inspect_in_patches, patch_peaks
 from flawbench_core.method import Reconstruction, Scores
 from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import Variables
 
 # Near a patch's edge the network lacks context, so a neighbour's view is preferred there.
 _PATCH_PER_RIM = 8

@@ -1,12 +1,12 @@
 """Training on drawn defects: the autoencoder gives the clean crop, and the head the mask."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import optax
 
-from anomaly.layers import Variables, initial_variables
+from anomaly.layers import initial_variables
 from anomaly.repair.config import RepairConfig
 from anomaly.repair.networks import Repairer
 from anomaly.repair.synthetic_defects import draw_defects, vary_camera
@@ -14,15 +14,10 @@ from anomaly.ssim import dissimilarity_map
 from data_pipelines.transforms.crops import ImagePool, fill_pool, random_crops, random_flips
 from flawbench_core.method import Loop, Losses, Stage, TrainingImages
 from flawbench_core.nn.compiling import network_jit
-from flawbench_core.optimiser import ADAM, apply_gradients
+from flawbench_core.optimiser import TrainState, Variables, one_cycle
 
 # Drawn defects cover few pixels. Unweighted, copying the input would cost the autoencoder little.
 _DEFECT_WEIGHT = 4
-
-
-class TrainState(NamedTuple):
-    variables: Variables
-    opt_state: optax.OptState
 
 
 def _keys(key: jax.Array, step: int) -> jax.Array:
@@ -41,23 +36,21 @@ def train_step(
     *,
     network: Repairer,
 ) -> tuple[TrainState, Losses]:
+    """Draws defects on the crops, and takes one Adam step on the SSIM and mask losses."""
     defective, masks = draw_defects(_keys(key, step)[-1], crops)
 
     def objective(params: Any) -> tuple[jax.Array, tuple[Any, Losses]]:
-        repaired, statistics = network.apply(
+        repaired, mutated = network.apply(
             state.variables | {"params": params}, defective, train=True, mutable="batch_stats"
         )
         errors = jax.vmap(dissimilarity_map)(repaired.images, crops)
         ssim = (errors * (1 + _DEFECT_WEIGHT * masks)).mean()
         mask = optax.sigmoid_binary_cross_entropy(repaired.logits, masks).mean()
-        return ssim + mask, (statistics, {"loss": ssim + mask, "ssim": ssim, "mask": mask})
+        return ssim + mask, (mutated, {"loss": ssim + mask, "ssim": ssim, "mask": mask})
 
-    params = state.variables["params"]
-    gradients, (statistics, losses) = jax.grad(objective, has_aux=True)(params)
-    params, opt_state = apply_gradients(
-        params, gradients, state.opt_state, progress=progress, peak_rate=peak_rate
-    )
-    return TrainState({"params": params, **statistics}, opt_state), losses
+    grads, (mutated, losses) = jax.grad(objective, has_aux=True)(state.params)
+    rate = one_cycle(progress, peak_rate)
+    return state.apply_gradients(grads, learning_rate=rate, mutated=mutated), losses
 
 
 @functools.partial(jax.jit, static_argnames=("count", "size"))
@@ -76,8 +69,7 @@ def fit(config: RepairConfig, images: TrainingImages, key: jax.Array, loop: Loop
 
     def start() -> TrainState:
         shape = (1, config.crop_size, config.crop_size, network.channels)
-        variables = initial_variables(init_key, network, shape)
-        return TrainState(variables, jax.jit(ADAM.init)(variables["params"]))
+        return jax.jit(TrainState.create)(initial_variables(init_key, network, shape))
 
     def batch(_: TrainState, step: int) -> jax.Array:
         return _batch(batch_key, step, pool(), count=config.batch_size, size=config.crop_size)

@@ -17,16 +17,16 @@ from classifiers.tsdnet.window_pool import WindowPool, draw_pool
 from data_pipelines.transforms.wavelets import BANDS
 from flawbench_core.method import Loop, Losses, Stage, TrainingImages, Usage
 from flawbench_core.nn.compiling import network_jit
-from flawbench_core.optimiser import ADAM, apply_gradients
+from flawbench_core.optimiser import TrainState, Variables, one_cycle
 
 _MINED_PER_ROUND = 256
 # This many good windows set the mean and deviation of the network's input.
 _STANDARDISING_WINDOWS = 256
 
 
-class TrainState(NamedTuple):
-    variables: dict[str, Any]
-    opt_state: optax.OptState
+class _Sampling(NamedTuple):
+    """What a checkpoint holds beside the network, as `TrainState.extra`."""
+
     mined: jax.Array
     """(n, 4): the hard good windows so far. Before any mining, one row that is not used."""
     counts: jax.Array
@@ -34,33 +34,26 @@ class TrainState(NamedTuple):
 
 
 class TsdnetState(NamedTuple):
-    variables: dict[str, Any]
+    """A trained patch CNN, and how much data it has seen."""
+
+    variables: Variables
     usage: Usage
 
 
-@network_jit(static_argnames="network", donate_argnames=("variables", "opt_state"))
+@network_jit(static_argnames="network", donate_argnames="state")
 def train_step(
-    variables: dict[str, Any],
-    opt_state: optax.OptState,
-    patches: jax.Array,
-    progress: float,
-    peak_rate: float,
-    *,
-    network: PatchCnn,
-) -> tuple[dict[str, Any], optax.OptState, Losses]:
-    """The first half of the patches are good, and the second defective."""
+    state: TrainState, patches: jax.Array, progress: float, peak_rate: float, *, network: PatchCnn
+) -> tuple[TrainState, Losses]:
+    """One Adam step. The first half of the patches are good, and the second defective."""
     labels = 2 * jnp.arange(len(patches)) // len(patches)
 
     def objective(params: Any) -> tuple[jax.Array, jax.Array]:
-        logits = network.bind(variables | {"params": params})(patches)
+        logits = network.bind(state.variables | {"params": params})(patches)
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), logits
 
-    (loss, logits), gradients = jax.value_and_grad(objective, has_aux=True)(variables["params"])
-    params, opt_state = apply_gradients(
-        variables["params"], gradients, opt_state, progress=progress, peak_rate=peak_rate
-    )
+    (loss, logits), grads = jax.value_and_grad(objective, has_aux=True)(state.params)
     losses = {"loss": loss, "accuracy": (logits.argmax(axis=-1) == labels).mean()}
-    return variables | {"params": params}, opt_state, losses
+    return state.apply_gradients(grads, learning_rate=one_cycle(progress, peak_rate)), losses
 
 
 @functools.partial(jax.jit, static_argnames=("count", "size"))
@@ -81,11 +74,8 @@ _cut = jax.jit(cut_windows, static_argnames="size")
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def _initialise(
-    key: jax.Array, patches: jax.Array, network: PatchCnn
-) -> tuple[dict[str, Any], optax.OptState]:
-    variables = dict(network.init(key, patches))
-    return variables, ADAM.init(variables["params"])
+def _initialise(key: jax.Array, patches: jax.Array, network: PatchCnn) -> TrainState:
+    return TrainState.create(dict(network.init(key, patches)))
 
 
 def _generator(key: jax.Array) -> np.random.Generator:
@@ -103,15 +93,15 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
         patches = jnp.zeros((_STANDARDISING_WINDOWS, size, size, channels))
         # A checkpoint can't hold an empty array.
         mined = jnp.zeros((max(1, rounds * _MINED_PER_ROUND), 4), jnp.int32)
-        variables, opt_state = _initialise(init_key, patches, network)
-        return TrainState(variables, opt_state, mined, jnp.zeros(3, jnp.int32))
+        sampling = _Sampling(mined, jnp.zeros(3, jnp.int32))
+        return _initialise(init_key, patches, network).replace(extra=sampling)
 
     def start() -> TrainState:
         pool, masks = drawn()
         patches = _cut(pool.images, np.resize(pool.good, (_STANDARDISING_WINDOWS, 4)), size=size)
         counts = jnp.array([len(pool.defective), len(pool.good), sum(mask.size for mask in masks)])
-        variables, opt_state = _initialise(init_key, patches, network)
-        return TrainState(variables, opt_state, pool.good[:1], counts)
+        sampling = _Sampling(pool.good[:1], counts)
+        return _initialise(init_key, patches, network).replace(extra=sampling)
 
     def mine(state: TrainState, number: int) -> TrainState:
         pool, masks = drawn()
@@ -124,22 +114,23 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
         )
         # Where a sweep finds too few good windows, the pool's make up the number.
         found = np.resize(np.concatenate([hardest, pool.good]), (_MINED_PER_ROUND, 4))
-        earlier = state.mined[: (number - 1) * _MINED_PER_ROUND]
-        return state._replace(mined=jnp.concatenate([earlier, found]))
+        earlier = state.extra.mined[: (number - 1) * _MINED_PER_ROUND]
+        return state.replace(extra=state.extra._replace(mined=jnp.concatenate([earlier, found])))
 
     def batch(first: int, state: TrainState, step: int) -> jax.Array:
         pool = drawn()[0]
-        hard = state.mined if first else pool.good
+        hard = state.extra.mined if first else pool.good
         return _batch(batch_key, first + step, pool, hard, count=config.batch_size, size=size)
 
     def step(
         first: int, state: TrainState, step: int, patches: jax.Array
     ) -> tuple[TrainState, Losses]:
         progress, rate = (first + step) / config.steps, config.learning_rate
-        variables, opt_state, losses = train_step(
-            state.variables, state.opt_state, patches, progress, rate, network=network
+        # The mined windows grow at each stage, which would compile the step again.
+        trained, losses = train_step(
+            state.replace(extra=None), patches, progress, rate, network=network
         )
-        return state._replace(variables=variables, opt_state=opt_state), losses
+        return trained.replace(extra=state.extra), losses
 
     # How windows slide and are judged does not bear on training.
     settings = (dataclasses.replace(config, rule="count", window_stride=1),)
@@ -153,7 +144,7 @@ def fit(config: TsdnetConfig, images: TrainingImages, key: jax.Array, loop: Loop
             Stage(name, settings, end - first, begin, stepper, workload, stand_in, batches)
         )
         name, begin = f"mining {number + 1}", functools.partial(mine, state, number + 1)
-    defective, good, source_pixels = state.counts.tolist()
+    defective, good, source_pixels = state.extra.counts.tolist()
     good += config.mining_rounds * _MINED_PER_ROUND
     pixels = config.window**2 * (len(BANDS) if config.bands == "all" else 1)
     usage = Usage(defective, good, (defective + good) * pixels, source_pixels)

@@ -12,6 +12,7 @@ from anomaly.layers import initial_variables
 from anomaly.ssim import dissimilarity_map
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Thresholds, TrainingImages
+from flawbench_core.optimiser import TrainState
 from inspection.calibration import decide
 from inspection.regions import outline
 
@@ -74,29 +75,29 @@ def test_a_defect_two_pixels_deep_is_found_on_every_edge(trained, turns):
 
 
 def test_the_clustering_loss_tightens_clusters_more_than_plain_steps_do(trained):
-    def mean_top_share(state):
-        return np.mean(
-            [clusters(CONFIG, state.model, x).soft_assignments.max(axis=1) for x in IMAGES]
-        )
+    def mean_top_assignment(state):
+        model = training.model_of(state)
+        return np.mean([clusters(CONFIG, model, x).soft_assignments.max(axis=1) for x in IMAGES])
 
     _, (first, clustered) = trained
     _, (same_first, control) = train(dataclasses.replace(CONFIG, dec_scale=0.0))
     jax.tree.map(np.testing.assert_array_equal, first, same_first)
-    assert mean_top_share(clustered) > mean_top_share(control)
-    assert not np.allclose(clustered.model.centres, control.model.centres)
+    assert mean_top_assignment(clustered) > mean_top_assignment(control)
+    assert not np.allclose(clustered.params["centres"], control.params["centres"])
 
 
 def test_the_target_is_renewed_at_its_interval(monkeypatch):
-    teachers = []
+    targets = []
 
     def step(state, *arguments, **settings):
-        teachers.append(state.teacher and float(state.teacher.centres[0, 0]))
-        return state._replace(model=state.model._replace(centres=state.model.centres + 1)), {}
+        targets.append(state.extra and float(state.extra["params"]["centres"][0, 0]))
+        params = state.params | {"centres": state.params["centres"] + 1}
+        return state.replace(variables=state.variables | {"params": params}), {}
 
     monkeypatch.setattr(training, "train_step", step)
     train(dataclasses.replace(CONFIG, steps=1, dec_steps=7, target_interval=3))
-    assert teachers[0] is None
-    np.testing.assert_allclose(np.array(teachers[1:]) - teachers[1], [0, 0, 0, 3, 3, 3, 6], 1e-5)
+    assert targets[0] is None
+    np.testing.assert_allclose(np.array(targets[1:]) - targets[1], [0, 0, 0, 3, 3, 3, 6], 1e-5)
 
 
 @pytest.mark.parametrize(("rim", "smoothing"), [(3, 0), (0, 2.0)])
@@ -142,7 +143,7 @@ def test_a_step_reports_the_chosen_loss_and_trains_every_layer(architecture, los
     state, losses = training.train_step(state, crops, 0, schedule, network=network, loss=loss)
     assert float(losses["loss"]) == pytest.approx(float(expected.mean()), rel=1e-3)
     changed = jax.tree.map(
-        lambda a, b: (a != np.asarray(b)).any(), variables, state.model.variables
+        lambda a, b: (a != np.asarray(b)).any(), variables, training.model_of(state).variables
     )
     assert all(jax.tree.leaves(changed))
 
@@ -152,7 +153,7 @@ def stage_settings(config):
 
     def loop(stage):
         settings.append((stage.name, stage.settings, stage.steps))
-        return training.TrainState(training.AutoencoderState({}, None), None)
+        return TrainState({"params": {"centres": None}}, None, None)
 
     training.fit(config, TrainingImages(IMAGES), KEY, loop)
     return settings

@@ -11,6 +11,7 @@ from anomaly.repair.scoring import blur_chances, score
 from anomaly.repair.synthetic_defects import draw_defects, vary_camera
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Thresholds, TrainingImages
+from flawbench_core.optimiser import TrainState
 from inspection.regions import outline
 
 CONFIG = RepairConfig(patch_size=32, stride=24, crop_size=32, batch_size=4, steps=350)
@@ -99,7 +100,7 @@ def test_each_training_setting_is_in_the_cache_key(name):
             config,
             TrainingImages(IMAGES),
             KEY,
-            lambda stage: training.TrainState((stage.settings, stage.steps), 0),
+            lambda stage: TrainState((stage.settings, stage.steps), None, None),
         )
 
     base = RepairConfig(stride=32)

@@ -146,9 +146,9 @@ def test_a_fault_in_one_weight_or_window_is_no_good_score(model):
 def test_the_counted_pool_is_all_that_training_sees(monkeypatch):
     seen, step = [], training.train_step
 
-    def watched(variables, opt_state, patches, *arguments, **network):
+    def watched(state, patches, *arguments, **network):
         seen.append(np.asarray(patches))
-        return step(variables, opt_state, patches, *arguments, **network)
+        return step(state, patches, *arguments, **network)
 
     monkeypatch.setattr(training, "train_step", watched)
     config = dataclasses.replace(
@@ -174,10 +174,10 @@ def test_a_run_killed_after_mining_resumes_to_the_same_model(model, monkeypatch)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     step = training.train_step
 
-    def mortal(variables, opt_state, patches, progress, *arguments, **network):
+    def mortal(state, patches, progress, *arguments, **network):
         if progress > 0.8:
             raise KeyboardInterrupt
-        return step(variables, opt_state, patches, progress, *arguments, **network)
+        return step(state, patches, progress, *arguments, **network)
 
     with monkeypatch.context() as patch:
         patch.setattr(training, "train_step", mortal)

@@ -20,7 +20,7 @@ from anomaly.otsu import otsu_thresholds
 from classifiers.tsdnet import training as patch_cnns
 from flawbench_core.config import with_settings
 from flawbench_core.method import Thresholds, TrainingImages
-from flawbench_core.optimiser import ADAM
+from flawbench_core.optimiser import TrainState
 from inspection import regions
 from inspection.registry import METHODS
 from inspection.training.loop import TrainingLoop
@@ -87,50 +87,41 @@ class Ours:
     """The product's own training step, from a model's weights with a fresh optimiser."""
 
     def __init__(self, name, dtype=np.float32):
-        self.name, (self.config, self.model) = name, trained(name)
-        self.model = jax.tree.map(lambda x: np.array(x, dtype), self.model)
-        self.opt_state = ADAM.init(self.weights)
+        self.name, (self.config, model) = name, trained(name)
+        model = jax.tree.map(lambda x: np.array(x, dtype), model)
+        if name.endswith("dec"):
+            self.state = autoencoders.train_state(model)
+        else:
+            self.state = TrainState.create(getattr(model, "variables", model))
         self.size = getattr(self.config, "crop_size", self.config.patch_size)
 
     @property
-    def weights(self):
-        if self.name.endswith("dec"):
-            return self.model.variables["params"], self.model.centres
-        return getattr(self.model, "variables", self.model)["params"]
+    def model(self):
+        return self.with_params(self.state.params)
 
-    def with_weights(self, weights):
+    def with_params(self, params):
+        """In the form that `fit` returns."""
+        state = self.state.replace(variables=self.state.variables | {"params": params})
         if self.name.endswith("dec"):
-            return autoencoders.AutoencoderState(
-                self.model.variables | {"params": weights[0]}, weights[1]
-            )
+            return autoencoders.model_of(state)
         if self.name.startswith("ae"):
-            return self.model | {"params": weights}
-        return self.model._replace(variables=self.model.variables | {"params": weights})
+            return state.variables
+        return patch_cnns.TsdnetState(state.variables, None)
 
     def step(self, batch, step):
         config = self.config
         if self.name.endswith("dec"):
             schedule = autoencoders.StepSettings(STEPS, RATE, config.dec_scale / config.ssim_weight)
-            state = autoencoders.TrainState(self.model, self.opt_state)
-            (self.model, self.opt_state, _), losses = autoencoders.train_step(
-                state, batch, step, schedule, network=config.network(1), loss="ssim"
+            self.state, losses = autoencoders.train_step(
+                self.state, batch, step, schedule, network=config.network(1), loss="ssim"
             )
         elif self.name.startswith("ae"):
             config = with_settings(config, {"steps": STEPS, "learning_rate": RATE})
-            state = bottlenecks.TrainState(self.model, self.opt_state)
-            (self.model, self.opt_state), losses = bottlenecks.train_step(
-                state, batch, step, config=config
-            )
+            self.state, losses = bottlenecks.train_step(self.state, batch, step, config=config)
         else:
-            variables, self.opt_state, losses = patch_cnns.train_step(
-                self.model.variables,
-                self.opt_state,
-                batch,
-                step / STEPS,
-                RATE,
-                network=config.network,
+            self.state, losses = patch_cnns.train_step(
+                self.state, batch, step / STEPS, RATE, network=config.network
             )
-            self.model = self.model._replace(variables=variables)
         return float(losses["loss"])
 
 
@@ -147,7 +138,7 @@ def gradients(name, dtype):
     (loss := twin(channels_last(batch))).backward()
     assert ours.step(batch, 0) == pytest.approx(loss.item(), rel=1e-4)
     # After one step, Adam's first moment is a tenth of the gradient.
-    found = ours.with_weights(jax.tree.map(lambda x: 10 * x, ours.opt_state.mu))
+    found = ours.with_params(jax.tree.map(lambda x: 10 * x, ours.state.opt_state.mu))
     return (
         flat(twin_of(name, ours.config, found).parameters()),
         flat(weights.grad for weights in twin.parameters()),

@@ -6,10 +6,10 @@ import jax
 
 from anomaly.baselines import maps
 from anomaly.baselines.bottleneck.model import BottleneckConfig, as_seen, errors
-from anomaly.layers import Variables
 from data_pipelines.transforms.patches import PatchOutputs, inspect_in_patches, patch_origins
 from flawbench_core.method import Scores
 from flawbench_core.nn.compiling import network_jit
+from flawbench_core.optimiser import Variables
 
 _LARGEST_CHUNK = 36
 

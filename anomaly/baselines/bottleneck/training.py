@@ -1,6 +1,6 @@
 """Training a bottleneck autoencoder to reconstruct turned patches of good images."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,38 +8,31 @@ import optax
 
 from anomaly.baselines.bottleneck.model import BottleneckConfig, as_seen, errors
 from anomaly.baselines.training_patches import batches
-from anomaly.layers import Variables, initial_variables
+from anomaly.layers import initial_variables
 from flawbench_core.method import Loop, Losses, Stage, TrainingImages
 from flawbench_core.nn.compiling import network_jit
-from flawbench_core.optimiser import ADAM, apply_gradients
+from flawbench_core.optimiser import TrainState, Variables, one_cycle
 
 # Where the one-cycle schedule is at its peak.
 _PEAK_PROGRESS = 0.1
 _LEAST_DEVIATION = 1 / 255
 
 
-class TrainState(NamedTuple):
-    variables: Variables
-    opt_state: optax.OptState
-
-
 @network_jit(static_argnames="config", donate_argnames="state")
 def train_step(
     state: TrainState, patches: jax.Array, step: int, *, config: BottleneckConfig
 ) -> tuple[TrainState, Losses]:
+    """One Adam step on the mean reconstruction error."""
     patches = as_seen(patches, config.distance)
 
     def objective(params: Any) -> jax.Array:
         drawn = config.network.bind(state.variables | {"params": params})(patches)
         return errors(patches, drawn, config.distance).mean()
 
-    params = state.variables["params"]
-    loss, gradients = jax.value_and_grad(objective)(params)
+    loss, grads = jax.value_and_grad(objective)(state.params)
     progress = step / config.steps if config.schedule == "one_cycle" else _PEAK_PROGRESS
-    params, opt_state = apply_gradients(
-        params, gradients, state.opt_state, progress=progress, peak_rate=config.learning_rate
-    )
-    return TrainState(state.variables | {"params": params}, opt_state), {"loss": loss}
+    rate = one_cycle(progress, config.learning_rate)
+    return state.apply_gradients(grads, learning_rate=rate), {"loss": loss}
 
 
 @jax.jit
@@ -47,10 +40,11 @@ def _first_state(variables: Variables, patches: jax.Array) -> TrainState:
     """He's scale, and standardised inputs. Without them, L2 stalls at a flat reconstruction."""
     params = optax.tree.scale(2**0.5, variables["params"])
     exposure = {"mean": patches.mean(), "scale": jnp.maximum(patches.std(), _LEAST_DEVIATION)}
-    return TrainState({"params": params, "exposure": exposure}, ADAM.init(params))
+    return TrainState.create({"params": params, "exposure": exposure})
 
 
 def fit(config: BottleneckConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Variables:
+    """Trains on good images, and returns the network's variables."""
     batch_key, init_key = jax.random.split(key)
     batch = batches(batch_key, images.good, config, count=config.batch_size)
 
