@@ -10,25 +10,29 @@ import numpy as np
 
 # The bank is searched this many vectors at a time, so that their distances stay in a CPU's cache.
 _CHUNK = 1024
-# Owns the empty places. As the group to leave out, it leaves out nothing.
+# Owns the empty slots. As the group to leave out, it leaves out nothing.
 NO_GROUP = -1
 
 
 class Bank(NamedTuple):
+    """A fixed number of slots for vectors, so that adding some changes no shape."""
+
     vectors: jax.Array
-    """(places, width)"""
+    """(slots, width)"""
     parts: jax.Array
-    """(places,): the group that each vector came from. Saved models hold it under this name."""
+    """(slots,): the group that each vector came from. Saved models hold it under this name."""
     filled: jax.Array
-    """How many places are taken, from the first."""
+    """How many slots are taken, from the first."""
 
 
-def empty(places: int, width: int) -> Bank:
-    places += -places % _CHUNK
-    return Bank(jnp.zeros((places, width)), jnp.full(places, NO_GROUP), jnp.zeros((), jnp.int32))
+def empty(slots: int, width: int) -> Bank:
+    """A bank with at least this many slots."""
+    slots += -slots % _CHUNK
+    return Bank(jnp.zeros((slots, width)), jnp.full(slots, NO_GROUP), jnp.zeros((), jnp.int32))
 
 
 def squared_distances(queries: jax.Array, vectors: jax.Array) -> jax.Array:
+    """(n, m): between (n, width) queries and (m, width) vectors."""
     # A GPU's default precision would swamp the small distances between good patches.
     products = jnp.matmul(queries, vectors.T, precision="highest")
     return (queries**2).sum(axis=1)[:, None] + (vectors**2).sum(axis=1) - 2 * products
@@ -74,7 +78,7 @@ def add(bank: Bank, vectors: jax.Array, usable: jax.Array, group: int, *, count:
     """Adds up to `count` usable vectors, each the furthest from all that the bank then holds.
 
     This is greedy k-centre selection, so what is rare is kept and what is common is thinned.
-    The bank must have `count` free places.
+    The bank must have `count` free slots.
     """
     between = squared_distances(vectors, vectors)
 
@@ -96,7 +100,7 @@ def add(bank: Bank, vectors: jax.Array, usable: jax.Array, group: int, *, count:
 
 
 def forget(state: dict[str, Any], groups: Collection[int]) -> dict[str, Any]:
-    """A method's state, with those groups' places in its "bank" marked as empty."""
+    """A method's state, with those groups' slots in its "bank" marked as empty."""
     owners = state["bank"]["parts"]
     owners = jnp.where(np.isin(owners, list(groups)), NO_GROUP, owners)
     return state | {"bank": state["bank"] | {"parts": owners}}

@@ -1,11 +1,12 @@
-"""The autoencoders' blocks, initial values and patch sizes. Inputs are NHWC.
+"""The networks' layers, their initial values and the patch sizes that suit them.
 
-A block that halves or doubles the size has an `offset`, 0 or 1: the pixel of each pair on which
-the coarse grid sits.
+Inputs are NHWC. A block that halves or doubles the size has an `offset`, 0 or 1: the pixel of each
+pair on which the coarse grid sits.
 """
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import flax.linen as nn
 import jax
@@ -19,8 +20,10 @@ from flawbench_core.nn import convolutions
 from flawbench_core.nn.pooling import mean_3x3
 from flawbench_core.optimiser import Variables
 
-# A batch's share in the stored statistics. Flax's 0.01 would leave a short run with the first ones.
-_NEW_SHARE = 0.1
+Scale = Literal["half", "same", "double"]
+
+# A batch's weight in the stored statistics. Flax's 0.01 would adapt too slowly for a short run.
+_BATCH_WEIGHT = 0.1
 _EPSILON = 1e-5
 
 
@@ -40,8 +43,8 @@ class BatchNorm(nn.Module):
         if train:
             mean = x.mean(axis=(0, 1, 2))
             variance = jnp.maximum((x * x).mean(axis=(0, 1, 2)) - mean**2, 0)
-            stored_mean.value += _NEW_SHARE * (mean - stored_mean.value)
-            stored_variance.value += _NEW_SHARE * (variance - stored_variance.value)
+            stored_mean.value += _BATCH_WEIGHT * (mean - stored_mean.value)
+            stored_variance.value += _BATCH_WEIGHT * (variance - stored_variance.value)
         gain = self.param("scale", nn.initializers.ones, channels) / jnp.sqrt(variance + _EPSILON)
         return x * gain + (self.param("bias", nn.initializers.zeros, channels) - mean * gain)
 
@@ -125,11 +128,33 @@ class UpBlock(nn.Module):
         return _normalise_and_activate(x, train=train)
 
 
-def initial_variables(key: jax.Array, network: nn.Module, shape: tuple[int, ...]) -> Variables:
-    """LeCun-normal kernels and neutral BatchNorms for a network that takes inputs of `shape`.
+class Convolution(nn.Module):
+    """The baselines' layer, with a bias: 3x3 where it keeps the size, and else 4x4 at stride 2."""
 
-    They are drawn on the host: `network.init` compiles a random generator for every layer,
-    which takes longer than a `quick` training stage.
+    features: int
+    scale: Scale
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        side = 3 if self.scale == "same" else 4
+        shape = (side, side, x.shape[-1], self.features)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        bias = self.param("bias", nn.initializers.zeros, (1, 1, 1, self.features))
+        if self.scale == "same":
+            return convolutions.same(x, kernel) + bias
+        return (convolutions.down if self.scale == "half" else convolutions.up)(x, kernel, 0) + bias
+
+
+def leaky(x: jax.Array) -> jax.Array:
+    """The baselines' leaky ReLU."""
+    return nn.leaky_relu(x, 0.2)
+
+
+def initial_variables(key: jax.Array, network: nn.Module, shape: tuple[int, ...]) -> Variables:
+    """A quick `network.init` for the autoencoders, whose input has the NHWC `shape`.
+
+    Kernels are LeCun-normal, and BatchNorms neutral. They are drawn on the host, so this can't be
+    traced: `network.init` compiles a random generator for every layer, which takes seconds.
     """
     generator = np.random.default_rng(int(jax.random.bits(key)))
 

@@ -31,7 +31,7 @@ from flawbench_core.method import (
 from flawbench_core.nn.compiling import network_jit
 
 _STAGES, _PITCH = 3, 8
-_CORESET_SHARE, _SMOOTHING = 0.1, 4.0
+_CORESET_FRACTION, _SMOOTHING = 0.1, 4.0
 _LARGEST_SIZE, _LARGEST_BANK = 1024, 2**18
 
 
@@ -84,12 +84,13 @@ def features(backbone: Any, square: jax.Array) -> jax.Array:
 
 
 def fit(config: PatchCoreConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Any:
+    """Stores a coreset of each good image's features."""
     del key
     backbone = jax.device_put(resnet.from_published(images.weights, stages=_STAGES))
     side, count = config.working_size, len(images.good)
     square = jax.ShapeDtypeStruct((side, side, 3), jnp.float32)
     positions, width = jax.eval_shape(features, backbone, square).shape
-    quota = min(round(_CORESET_SHARE * positions), config.bank_size // count)
+    quota = min(round(_CORESET_FRACTION * positions), config.bank_size // count)
 
     def step(bank: Bank, index: int) -> tuple[Bank, Losses]:
         vectors = features(backbone, _square(images.good[index], side))

@@ -5,16 +5,22 @@ k such windows. A count of n becomes a score between n - 1 and n, by how sure th
 is. So a score is above k exactly when the count is, and equal counts still have an order.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from data_pipelines.transforms.checks import (
+    checked_array,
+    require_choice,
+)
 
 # Count over the image, count over a connected area, or take each window's log-odds as they are.
 Rule = Literal["count", "area", "peak"]
 
 
-def label_areas(is_defective: jax.Array) -> jax.Array:
+def _label_areas(is_defective: jax.Array) -> jax.Array:
     """Gives each 8-connected area a number of its own, from 1. Other windows get 0."""
 
     def spread(labels: jax.Array) -> jax.Array:
@@ -31,12 +37,24 @@ def label_areas(is_defective: jax.Array) -> jax.Array:
     return jnp.asarray(labels)
 
 
-def judge(log_odds: jax.Array, rule: Rule) -> jax.Array:
-    """Each defective window gets the score of its area or image. The rest keep their log-odds."""
+def judge(log_odds: ArrayLike, rule: Rule = "count") -> jax.Array:
+    """Scores an image's windows by TSDNet's judgment rule. The image's score is their maximum.
+
+    Args:
+        log_odds: (rows, columns) floats, not probabilities. A window is defective above 0.
+        rule: "count" counts the image's defective windows, and "area" those of each 8-connected
+            area. "peak" leaves the log-odds as they are.
+
+    Returns:
+        (rows, columns). A defective window scores above k exactly when its count is above k, and
+        higher the surer the surest of them is. Any other window keeps its log-odds.
+    """
+    log_odds = jnp.asarray(checked_array("log_odds", log_odds, ("rows", "columns"), "floats"))
+    require_choice("rule", rule, get_args(Rule))
     if rule == "peak":
         return log_odds
     is_defective = log_odds > 0
-    labels = label_areas(is_defective) if rule == "area" else is_defective.astype(jnp.int32)
+    labels = _label_areas(is_defective) if rule == "area" else is_defective.astype(jnp.int32)
     counts = jnp.zeros(labels.size + 1).at[labels].add(1)[labels]
     surest = jnp.zeros(labels.size + 1).at[labels].max(log_odds)[labels]
     # In float32, a tiny fraction would vanish when added to the count.

@@ -21,6 +21,7 @@ _BUDGETS: dict[str, dict[str, int]] = {
 
 
 def autoencoder(title: str, architecture: Architecture, *, clustered: bool) -> Method:
+    """With `clustered`, training has a second stage with DEC."""
     config = ClusteredConfig(architecture) if clustered else AutoencoderConfig(architecture)
     budgets = {budget: with_settings(config, settings) for budget, settings in _BUDGETS.items()}
     return Method(

@@ -5,8 +5,13 @@ from typing import Literal
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from anomaly.layers import ConvBlock, DownBlock, PointBlock, UpBlock, side_by_side
+from data_pipelines.transforms.checks import (
+    checked_batch,
+    require_choice,
+)
 from flawbench_core.nn.pooling import max_pool
 
 Architecture = Literal["simple", "inception"]
@@ -75,6 +80,8 @@ _UP = {"simple": UpBlock, "inception": InceptionUp}
 
 
 class Encoder(nn.Module):
+    """From NHWC images to latent maps of an eighth of their size."""
+
     architecture: Architecture
     latent_channels: int
 
@@ -88,6 +95,8 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
+    """From latent maps to NHWC images in [0, 1]."""
+
     architecture: Architecture
     channels: int
 
@@ -101,16 +110,23 @@ class Decoder(nn.Module):
 
 
 class Autoencoder(nn.Module):
-    """Maps NHWC images, with sides that `REDUCTION` divides, to reconstructions and latents."""
+    """The Simple or the Inception autoencoder. Both are fully convolutional.
 
-    architecture: Architecture
-    channels: int
-    latent_channels: int
+    It maps (n, height, width, channels) images in [0, 1], whose sides are multiples of 8, to
+    their reconstructions in [0, 1] and to (n, height / 8, width / 8, latent_channels) latents.
+    With `train=True` it updates the collection "batch_stats", which must then be mutable.
+    """
+
+    architecture: Architecture = "simple"
+    channels: int = 1
+    latent_channels: int = 10
 
     def setup(self) -> None:
+        require_choice("architecture", self.architecture, _FEATURES)
         self.encoder = Encoder(self.architecture, self.latent_channels)
         self.decoder = Decoder(self.architecture, self.channels)
 
-    def __call__(self, images: jax.Array, *, train: bool) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, images: ArrayLike, *, train: bool) -> tuple[jax.Array, jax.Array]:
+        images = checked_batch("images", images, multiple=REDUCTION, channels=self.channels)
         latents = self.encoder(images, train=train)
         return self.decoder(latents, train=train), latents

@@ -14,7 +14,7 @@ from anomaly.autoencoder.networks import Autoencoder
 from anomaly.autoencoder.training import AutoencoderState, latent_vectors
 from anomaly.blur import gaussian_blur
 from anomaly.layers import BatchNorm
-from anomaly.otsu import LEVELS, otsu_thresholds
+from anomaly.otsu import LEVELS, level_thresholds
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.transforms.patches import PatchOutputs, inside_rim, inspect_in_patches
 from flawbench_core.method import Clusters, Reconstruction, Scores, Segments
@@ -45,7 +45,7 @@ def compare(
     difference = jnp.clip(dissimilarity_map(patch, reconstruction), 0, 1)
     anomaly_map = (gaussian_blur(difference, smoothing) if smoothing else difference) * (LEVELS - 1)
     inner = slice(rim, len(patch) - rim)
-    thresholds = otsu_thresholds(anomaly_map[inner, inner], count=_THRESHOLD_COUNT)
+    thresholds = level_thresholds(anomaly_map[inner, inner], count=_THRESHOLD_COUNT)
     values = jnp.append(thresholds, _patch_score(rule, anomaly_map[inner, inner], thresholds))
     # A histogram would count NaN as some level, and the patch might pass as good.
     values = jnp.where(jnp.isfinite(difference).all(), values, jnp.nan)
@@ -65,6 +65,7 @@ def _capped(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> A
 
 @network_jit(static_argnames="network")
 def reconstruct(network: Autoencoder, variables: Variables, patches: jax.Array) -> jax.Array:
+    """The network's reconstructions of NHWC patches, with its activations capped."""
     with nn.intercept_methods(_capped):
         return network.bind(variables)(patches, train=False)[0]
 
@@ -78,12 +79,12 @@ def _compare_all(
 
 
 @jax.jit
-def _scores(found: PatchOutputs) -> Scores:
-    anomaly_map, difference, *channels = found.averaged
-    scores: Scores = Scores.of_patches(found.values[..., -1], anomaly_map)
+def _scores(outputs: PatchOutputs) -> Scores:
+    anomaly_map, difference, *channels = outputs.averaged
+    scores: Scores = Scores.of_patches(outputs.values[..., -1], anomaly_map)
     return scores._replace(
         reconstruction=Reconstruction(jnp.stack(channels, axis=-1), difference),
-        segments=Segments(found.maximised[0], found.maximised[1], found.values[..., :-1]),
+        segments=Segments(outputs.maximised[0], outputs.maximised[1], outputs.values[..., :-1]),
     )
 
 

@@ -30,7 +30,7 @@ class DictionaryConfig(BaselineConfig):
     """The defaults are the published settings.
 
     Attributes:
-        variance: The share of the features' variance that PCA keeps.
+        variance: The fraction of the features' variance that PCA keeps.
         words: How many centres k-means finds.
     """
 
@@ -78,6 +78,7 @@ def distances(dictionary: Dictionary, vectors: jax.Array) -> jax.Array:
 
 
 def learn(key: jax.Array, vectors: np.ndarray, config: DictionaryConfig) -> Dictionary:
+    """PCA and then k-means, on (n, features) vectors."""
     # Threads add up their partial sums in any order, which would make a seed unrepeatable.
     with threadpoolctl.threadpool_limits(1):
         pca = PCA(config.variance, svd_solver="covariance_eigh").fit(vectors.astype(float))
@@ -89,6 +90,7 @@ def learn(key: jax.Array, vectors: np.ndarray, config: DictionaryConfig) -> Dict
 
 
 def fit(config: DictionaryConfig, images: TrainingImages, key: jax.Array, loop: Loop) -> Any:
+    """Learns a dictionary from the features of the good images' patches."""
     batch_key, words_key = jax.random.split(key)
     backbone = jax.device_put(resnet.from_published(images.weights, stages=_STAGES))
     batch = batches(batch_key, images.good, config, count=_CHUNK_SIZE)
@@ -124,8 +126,8 @@ def _inspect(state: Any, patches: jax.Array) -> PatchOutputs:
 def score(config: DictionaryConfig, state: Any, image: jax.Array) -> Scores:
     """A pixel has the mean distance of the patches that hold it."""
     inspect = functools.partial(_inspect, state)
-    found = inspect_in_patches(
+    outputs = inspect_in_patches(
         inspect, image, size=config.patch_size, stride=config.stride, rim=0, chunk_size=_CHUNK_SIZE
     )
-    scores: Scores = Scores.of_patches(found.values, found.averaged[0])
+    scores: Scores = Scores.of_patches(outputs.values, outputs.averaged[0])
     return scores

@@ -8,12 +8,12 @@ from flawbench_core.errors import FlawbenchError
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BaselineConfig:
-    """A method that is trained on turned patches, and judged by MVTec's minimum-area rule.
+    """A method that is trained on rotated patches, and judged by MVTec's minimum-area rule.
 
     Attributes:
         patches: How many different training patches there are.
-        rotation: Each is turned by up to this many degrees, either way.
-        minimum_area: The share of an image that a region must cover under the `paper` protocol.
+        rotation: Each is rotated by up to this many degrees, either way.
+        minimum_area: The fraction of an image that a region must cover under the `paper` protocol.
     """
 
     working_size: int

@@ -13,6 +13,7 @@ from flawbench_core.method import Method, PublishedWeights
 
 
 def bottleneck(title: str, distance: Distance) -> Method:
+    """The bottleneck autoencoder, which this distance both trains and scores."""
     full = BottleneckConfig(distance=distance)
     standard = dataclasses.replace(
         full,

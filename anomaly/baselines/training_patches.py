@@ -1,4 +1,4 @@
-"""A fixed set of randomly turned training patches, each drawn from its number when it is due."""
+"""A fixed set of randomly rotated training patches, each made from its index when needed."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ def _taps(places: jax.Array, last: jax.Array) -> list[tuple[jax.Array, jax.Array
     return [(x.astype(int).clip(0, last), _catmull_rom(places - x)) for x in nearest]
 
 
-def turned_patch(key: jax.Array, pool: ImagePool, *, size: int, rotation: float) -> jax.Array:
+def _rotated_patch(key: jax.Array, pool: ImagePool, *, size: int, rotation: float) -> jax.Array:
     """A patch from a random place in a random image, interpolated bicubically.
 
     It lies within the image, which is mirrored only where it is too small for that.
@@ -34,7 +34,7 @@ def turned_patch(key: jax.Array, pool: ImagePool, *, size: int, rotation: float)
     angle = jnp.deg2rad(jax.random.uniform(angle_key, minval=-rotation, maxval=rotation))
     cosine, sine, last = jnp.cos(angle), jnp.sin(angle), pool.sizes[image] - 1
     reach = jnp.minimum((size - 1) / 2 * (jnp.abs(cosine) + jnp.abs(sine)), last / 2)
-    # Whole steps, so that a patch that is not turned is not blurred either.
+    # Whole steps, so that a patch that is not rotated is not blurred either.
     centre = reach + jax.random.randint(place_key, (2,), 0, (last - 2 * reach).astype(int) + 1)
     down, across = jnp.indices((size, size)) - (size - 1) / 2
     places = (centre[0] + cosine * down - sine * across, centre[1] + sine * down + cosine * across)
@@ -50,7 +50,7 @@ def _batch(
 ) -> jax.Array:
     # Patches come in the same order in every epoch, which is a random one.
     numbers = (step * count + jnp.arange(count)) % total
-    draw = functools.partial(turned_patch, pool=pool, size=size, rotation=rotation)
+    draw = functools.partial(_rotated_patch, pool=pool, size=size, rotation=rotation)
     return jax.vmap(lambda number: draw(jax.random.fold_in(key, number)))(numbers)
 
 

@@ -17,7 +17,7 @@ class MemoryConfig:
         largest_reduction: Images shrink by no more than this, whatever `working_size` asks.
         bank_size: The most tokens that are stored.
         streamed_tokens: About how many tokens the stored ones are chosen from.
-        rotations: Whether turned views of the good images are stored too.
+        rotations: Whether rotated views of the good images are stored too.
     """
 
     working_size: int = 448

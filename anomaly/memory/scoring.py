@@ -15,10 +15,10 @@ from data_pipelines.transforms.patches import patch_origins, peaks_at
 from data_pipelines.transforms.resampling import linear_taps, resample
 from flawbench_core.method import Scores
 
-# A tile scores the mean of its worst tokens. A share of a whole image would dilute a small defect.
-_WORST_SHARE, _FEWEST_WORST = 0.01, 3
+# A tile scores the mean of its worst tokens. Over a whole image, a small defect would be diluted.
+_WORST_FRACTION, _FEWEST_WORST = 0.01, 3
 # The map gives the earlier block more say than the score does, since it outlines a defect better.
-_MAP_SHARES = (0.6, 0.4)
+_MAP_WEIGHTS = (0.6, 0.4)
 
 
 @functools.partial(jax.jit, static_argnames=("tiling", "shape", "patch_size"))
@@ -32,14 +32,14 @@ def _scores(
     # Between unit vectors, half the squared distance is the cosine distance.
     distances = jnp.stack(squares) / 2
     *by_block, tokens = map(tiling.stitch, distances.swapaxes(0, 1))
-    gains = np.divide(_MAP_SHARES, list(BLOCKS.values())).tolist()
+    gains = np.divide(_MAP_WEIGHTS, list(BLOCKS.values())).tolist()
     outlined = functools.reduce(jnp.add, map(jnp.multiply, gains, by_block))
     down, across = (
         linear_taps(old, new, step=1 / tiling.pitch)
         for old, new in zip(tokens.shape, shape, strict=True)
     )
     anomaly_map = resample(outlined, down, across)
-    worst = max(_FEWEST_WORST, round(_WORST_SHARE * tiling.tokens_per_tile))
+    worst = max(_FEWEST_WORST, round(_WORST_FRACTION * tiling.tokens_per_tile))
     # From the stitched tokens, each of which was seen with some context on every side.
     by_tile = jnp.stack([tokens[tiling.window(corner)].ravel() for corner in tiling.corners])
     score = jax.lax.top_k(by_tile, worst)[0].mean(axis=1).max()

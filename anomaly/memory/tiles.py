@@ -16,7 +16,7 @@ from anomaly.backbones.imagenet import standardise
 _LARGEST_TILE, _OVERLAP = 40, 4
 # An image of fewer tokens across than this is seen at twice its size.
 _FEWEST_ACROSS = 12
-# Each block's share of a distance, by its number from 1. The earlier block sees fine texture,
+# Each block's weight in a distance, by its number from 1. The earlier block sees fine texture,
 # and the last is less troubled by good parts' own variety.
 BLOCKS = {8: 0.25, 12: 0.75}
 
@@ -48,6 +48,8 @@ class Axis(NamedTuple):
 
 
 class Tiling(NamedTuple):
+    """How an image is cut into tiles. `pitch` is a token's side in pixels."""
+
     pitch: int
     down: Axis
     across: Axis
@@ -92,7 +94,7 @@ def _features(backbone: Any, tile: jax.Array) -> jax.Array:
     with jax.default_matmul_precision("highest"):
         tokens = dinov2.tokens_of(backbone, tile)
     units = tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True)
-    joined = jnp.concatenate([math.sqrt(share) * units[n - 1] for n, share in BLOCKS.items()], -1)
+    joined = jnp.concatenate([math.sqrt(w) * units[n - 1] for n, w in BLOCKS.items()], -1)
     return joined.reshape(-1, joined.shape[-1])
 
 

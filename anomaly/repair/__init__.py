@@ -1,1 +1,1 @@
-"""Our own method: an autoencoder that removes drawn defects, and a head that outlines them."""
+"""Our own method: an autoencoder that removes synthetic defects, and a head that segments them."""

@@ -1,6 +1,6 @@
 """`repair` as a method, with its settings at each budget."""
 
-from anomaly.repair.config import RepairConfig
+from anomaly.repair.model import RepairConfig
 from anomaly.repair.scoring import score
 from anomaly.repair.training import fit
 from flawbench_core.method import Method, Thresholds

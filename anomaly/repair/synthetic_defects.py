@@ -1,9 +1,7 @@
 """Synthetic defects on good crops, and changes of exposure, focus and noise that are no defect.
 
-Sizes are in pixels at the working resolution.
-
 Outlines run from specks through threads to blots, and each is filled in one of several ways.
-Nothing here is modelled on a data set.
+Nothing here is modelled on a data set. Sizes are in pixels at the working resolution.
 """
 
 import math
@@ -11,15 +9,19 @@ import math
 import jax
 import jax.numpy as jnp
 from jax.scipy.ndimage import map_coordinates
+from jax.typing import ArrayLike
 
 from anomaly.blur import gaussian_blur
+from data_pipelines.transforms.checks import (
+    checked_image,
+)
 
 _DEFECTS_PER_CROP = 2
-_CHANCE_OF_EACH = 0.7
+_PROBABILITY_OF_EACH = 0.7
 _HALF_LENGTHS = (4.0, 32.0)
 _SMALLEST_HALF_WIDTH = 1.5
 # The mask leaves out what nobody could see, and the faint fringe of a strong defect.
-_LEAST_CHANGE, _SHARE_OF_PEAK = 0.035, 0.25
+_LEAST_CHANGE, _FRACTION_OF_PEAK = 0.035, 0.25
 
 
 def _log_uniform(key: jax.Array, low: float, high: float | jax.Array) -> jax.Array:
@@ -37,7 +39,7 @@ def _positions(size: int) -> jax.Array:
     return jnp.moveaxis(jnp.indices((size, size), float), 0, -1)
 
 
-def _turned(vectors: jax.Array, key: jax.Array) -> jax.Array:
+def _rotated(vectors: jax.Array, key: jax.Array) -> jax.Array:
     angle = jax.random.uniform(key, maxval=2 * math.pi)
     rows, columns = vectors[..., 0], vectors[..., 1]
     cosine, sine = jnp.cos(angle), jnp.sin(angle)
@@ -53,7 +55,7 @@ def _depth(key: jax.Array, size: int) -> jax.Array:
     half_width = _SMALLEST_HALF_WIDTH * (half_length / _SMALLEST_HALF_WIDTH) ** slimness
     offsets = _positions(size) - jax.random.uniform(keys[2], (2,), maxval=size)
     offsets += jnp.minimum(half_width / 2, 3) * _noise(keys[3], size, planes=2, grain=8)
-    along, across = jnp.moveaxis(_turned(offsets, keys[4]), -1, 0)
+    along, across = jnp.moveaxis(_rotated(offsets, keys[4]), -1, 0)
     across -= jax.random.uniform(keys[5], maxval=0.6) * along**2 / half_length
     return half_width * (1 - jnp.hypot(along / half_length, across / half_width))
 
@@ -72,8 +74,8 @@ def _filling(key: jax.Array, crop: jax.Array, other: jax.Array) -> jax.Array:
     kind = jax.random.randint(keys[0], (), 0, 6)
 
     centred = _positions(size) - size / 2
-    elsewhere = _turned(centred, keys[1]) * _log_uniform(keys[2], 0.5, 2.0) + size / 2
-    pushed = _positions(size) + _turned(jnp.array([_log_uniform(keys[3], 1.5, 6.0), 0]), keys[4])
+    elsewhere = _rotated(centred, keys[1]) * _log_uniform(keys[2], 0.5, 2.0) + size / 2
+    pushed = _positions(size) + _rotated(jnp.array([_log_uniform(keys[3], 1.5, 6.0), 0]), keys[4])
     moved = _sample(jnp.where(kind == 0, other, crop), jnp.where(kind == 0, elsewhere, pushed))
 
     # Half of the colours are among the crop's own, as with a hole or a lump of the same stuff.
@@ -96,25 +98,38 @@ def _draw_one(key: jax.Array, crop: jax.Array, other: jax.Array) -> jax.Array:
     opacity = jnp.clip(depth / _log_uniform(keys[1], 0.7, 3.0), 0, 1)
     opacity *= jnp.minimum(jax.random.uniform(keys[2], minval=0.5, maxval=1.3), 1)
     change = opacity[..., None] * (_filling(keys[3], crop, other) - crop)
-    change *= jax.random.bernoulli(keys[4], _CHANCE_OF_EACH)
+    change *= jax.random.bernoulli(keys[4], _PROBABILITY_OF_EACH)
     return crop + change
 
 
 def _visible(change: jax.Array) -> jax.Array:
     """Where a person would draw one defect's outline, given how it changed the crop."""
     strength = gaussian_blur(jnp.abs(change).max(axis=-1), 1.5)
-    return strength > jnp.maximum(_LEAST_CHANGE, _SHARE_OF_PEAK * strength.max())
+    return strength > jnp.maximum(_LEAST_CHANGE, _FRACTION_OF_PEAK * strength.max())
 
 
-def draw_defects(key: jax.Array, crops: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Square NHWC crops with defects drawn on most of them, and the (n, size, size) masks."""
+def draw_defects(key: jax.Array, crops: ArrayLike) -> tuple[jax.Array, jax.Array]:
+    """Draws up to two synthetic defects on each crop. Some crops stay as they are.
+
+    Args:
+        key: A random key.
+        crops: (n, size, size, channels) floats in [0, 1]. A defect is 8 to 64 pixels long, and
+            may show a piece of another crop.
+
+    Returns:
+        The crops with their defects, and (n, size, size) boolean masks.
+    """
+    good = jnp.asarray(checked_image("crops", crops, batch=True))
+    if good.shape[1] != good.shape[2]:
+        raise ValueError(f"crops must have the shape (n, size, size, channels), not {good.shape}")
+    good = good.astype(float)
 
     def draw_another(defective: jax.Array, keys: jax.Array) -> tuple[jax.Array, jax.Array]:
-        drawn = jax.vmap(_draw_one)(keys, defective, jnp.roll(crops, 1, axis=0))
+        drawn = jax.vmap(_draw_one)(keys, defective, jnp.roll(good, 1, axis=0))
         return drawn, jax.vmap(_visible)(drawn - defective)
 
-    keys = jax.random.split(key, (_DEFECTS_PER_CROP, len(crops)))
-    defective, masks = jax.lax.scan(draw_another, crops, keys)
+    keys = jax.random.split(key, (_DEFECTS_PER_CROP, len(good)))
+    defective, masks = jax.lax.scan(draw_another, good, keys)
     return defective, masks.any(axis=0)
 
 

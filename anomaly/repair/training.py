@@ -1,4 +1,4 @@
-"""Training on drawn defects: the autoencoder gives the clean crop, and the head the mask."""
+"""Training on synthetic defects: the autoencoder gives the clean crop, and the head the mask."""
 
 import functools
 from typing import Any
@@ -7,8 +7,7 @@ import jax
 import optax
 
 from anomaly.layers import initial_variables
-from anomaly.repair.config import RepairConfig
-from anomaly.repair.networks import Repairer
+from anomaly.repair.model import RepairConfig, Repairer
 from anomaly.repair.synthetic_defects import draw_defects, vary_camera
 from anomaly.ssim import dissimilarity_map
 from data_pipelines.transforms.crops import ImagePool, fill_pool, random_crops, random_flips
@@ -16,7 +15,7 @@ from flawbench_core.method import Loop, Losses, Stage, TrainingImages
 from flawbench_core.nn.compiling import network_jit
 from flawbench_core.optimiser import TrainState, Variables, one_cycle
 
-# Drawn defects cover few pixels. Unweighted, copying the input would cost the autoencoder little.
+# Defects cover few pixels. Unweighted, copying the input would cost the autoencoder little.
 _DEFECT_WEIGHT = 4
 
 

@@ -12,7 +12,7 @@ from skimage.filters import threshold_multiotsu
 from skimage.metrics import structural_similarity
 from skimage.util import view_as_windows
 
-from anomaly.otsu import otsu_thresholds
+from anomaly.otsu import level_thresholds
 from anomaly.ssim import dissimilarity_map
 from benchmarks.speed.models import texture
 from benchmarks.speed.timing import EAGER, JAX, Side, Workload
@@ -39,7 +39,7 @@ def _theirs(forms: Sequence[str], name: str, *arrays: np.ndarray) -> dict[str, S
 
 
 def matrix_product(torch_forms: Sequence[str]) -> Workload:
-    """Its fastest turn, on any side, stands for the machine's peak."""
+    """Its fastest timing, in either framework, stands for the machine's peak."""
     side = _MATRIX_SIDE * (1 if jax.default_backend() == "cpu" else 4)
     matrix = np.random.default_rng(0).random((side, side), np.float32)
     sides = _ours(jnp.matmul, matrix, matrix) | _theirs(torch_forms[:1], "product", matrix, matrix)
@@ -47,6 +47,7 @@ def matrix_product(torch_forms: Sequence[str]) -> Workload:
 
 
 def workloads(torch_forms: Sequence[str]) -> Iterator[Workload]:
+    """Multi-Otsu, SSIM, patch extraction and the wavelet transform, on one image's patches."""
     image = texture(_IMAGE, _IMAGE) / np.float32(255)
     origins = patch_origins(_IMAGE, _IMAGE, size=_PATCH, stride=_STRIDE).reshape(-1, 2)
 
@@ -56,7 +57,7 @@ def workloads(torch_forms: Sequence[str]) -> Iterator[Workload]:
     patches, batch = windows(), f"{len(origins)} of {_PATCH}x{_PATCH}"
     # All 256 levels, as in a defect's difference image. scikit-image is faster on fewer.
     levels = np.rint(255 * (patches - patches[0].min()) / np.ptp(patches[0])).clip(0, 255)
-    sides = _ours(jax.vmap(functools.partial(otsu_thresholds, count=4)), levels)
+    sides = _ours(jax.vmap(functools.partial(level_thresholds, count=4)), levels)
     sides |= _theirs(torch_forms, "multi_otsu", levels)
     items = dict.fromkeys(sides, len(levels))
     sides[_SKIMAGE] = lambda: threshold_multiotsu(levels[0, ..., 0].astype(np.uint8), classes=5)

@@ -35,6 +35,7 @@ def _vectors(latents: Tensor) -> Tensor:
 
 
 def clustering_loss(latents: Tensor, centres: Tensor, alpha: float) -> Tensor:
+    """DEC's KL divergence, as the mean over the latent vectors."""
     vectors = _vectors(latents)
     squares = (vectors**2).sum(1, keepdim=True) + (centres**2).sum(1) - 2 * vectors @ centres.T
     log_soft_assignments = (-(alpha + 1) / 2 * torch.log1p(squares / alpha)).log_softmax(1)
@@ -43,6 +44,8 @@ def clustering_loss(latents: Tensor, centres: Tensor, alpha: float) -> Tensor:
 
 
 class AutoencoderTwin(Twin):
+    """SAE or IAE, with DEC where the config has its settings."""
+
     only: ClassVar = {"loss": "ssim", "smoothing": 0, "patch_score": "otsu", "augmentation": "none"}
     network: Autoencoder
 

@@ -1,4 +1,4 @@
-"""The Simple and Inception autoencoders."""
+"""The Simple and Inception autoencoders. Classes have their Flax names, for copying weights."""
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,8 @@ _LEVELS = ((32, 0), (64, 0), (128, 1))
 
 
 class Block(nn.Module):
+    """A convolution, BatchNorm and ReLU, which inspection caps at 6."""
+
     def __init__(self, convolution: nn.Conv2d | nn.ConvTranspose2d) -> None:
         super().__init__()
         self.convolution = convolution
@@ -100,6 +102,8 @@ _LAYERS = {
 
 
 class Autoencoder(nn.Module):
+    """Maps images to their reconstructions and latent maps."""
+
     def __init__(self, architecture: str, channels: int, latent_channels: int) -> None:
         super().__init__()
         features, down, up = _LAYERS[architecture]

@@ -26,6 +26,8 @@ _LAYERS = ((32, 2), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), (64, 1), (32, 
 
 
 class Bottleneck(nn.Module):
+    """Reconstructs patches of one size through a single latent vector."""
+
     mean: Tensor
     scale: Tensor
 

@@ -12,6 +12,7 @@ _FLAX_CLASSES = {"Conv2d": "Conv", "BatchNorm2d": "BatchNorm", "Linear": "Dense"
 
 
 def put(tensor: Any, values: Any) -> None:
+    """Overwrites a tensor with an array of the same size."""
     tensor.data.copy_(torch.tensor(np.array(values)).reshape(tensor.shape))
 
 

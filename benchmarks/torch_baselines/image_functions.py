@@ -47,6 +47,7 @@ def multi_otsu(levels: Tensor, count: int) -> Tensor:
 
 
 def haar(images: Tensor, bands: str) -> Tensor:
+    """The "low" band or "all" four as channels, or with "none" the images themselves."""
     if bands != "all":
         return images if bands == "none" else 2 * functional.avg_pool2d(images, 2)
     a, b, c, d = (images[..., i::2, j::2] for i in (0, 1) for j in (0, 1))

@@ -56,6 +56,7 @@ def _function(name: str, *arrays: np.ndarray) -> tuple[Callable[..., Any], list[
 
 
 def function_call(name: str, *arrays: np.ndarray, compiled: bool) -> Callable[[], None]:
+    """A call to time: the named function of these arrays, which waits for the device."""
     function, tensors = _function(name, *arrays)
     function = torch.compile(function, dynamic=False) if compiled else function
 

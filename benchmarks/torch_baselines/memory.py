@@ -25,6 +25,8 @@ _BANK_CHUNK = 1024
 
 
 class Block(nn.Module):
+    """One of DINOv2's transformer blocks."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)

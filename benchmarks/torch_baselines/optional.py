@@ -16,6 +16,7 @@ def version() -> str:
 
 
 def twin_method(name: str) -> Method:
+    """The twin of a built-in method, as a method that a table can run."""
     if not version():
         raise FlawbenchError(MISSING)
     from benchmarks.torch_baselines.twins import as_method
@@ -24,6 +25,7 @@ def twin_method(name: str) -> Method:
 
 
 def prepare_for_timing(method: str = "") -> None:
+    """Sets PyTorch up for the speed benchmark, if it is installed."""
     if version():
         from benchmarks.torch_baselines.measuring import prepare
 

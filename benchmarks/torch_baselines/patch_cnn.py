@@ -12,7 +12,7 @@ from benchmarks.torch_baselines import flax_weights
 from benchmarks.torch_baselines.image_functions import haar, patches_of
 from benchmarks.torch_baselines.twin import Inspector, Twin, channels_last, on_device, on_host
 from classifiers.tsdnet.config import TsdnetConfig
-from classifiers.tsdnet.window_pool import draw_pool
+from classifiers.tsdnet.training import draw_pool
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Loop, Scores, TrainingImages, Windows
 
@@ -21,6 +21,8 @@ _CHUNK = 25
 
 
 class PatchCnn(nn.Module):
+    """Maps patches to two logits each: good and defective."""
+
     mean: Tensor
     deviation: Tensor
 
@@ -44,6 +46,8 @@ class PatchCnn(nn.Module):
 
 
 class PatchCnnTwin(Twin):
+    """It trains on the same pool of windows as the JAX model, without mining."""
+
     only: ClassVar = {"wavelet": "haar", "mining_rounds": 0}
     network: PatchCnn
 

@@ -1,4 +1,4 @@
-"""What all twins share: their shape, their optimiser, and training in the shell's loop."""
+"""What all twins share: their shape, their optimiser, and training in the suite's loop."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -25,6 +25,7 @@ def device() -> str:
 
 
 def on_device(array: np.ndarray) -> Tensor:
+    """The array as a tensor on the same kind of device as JAX's."""
     return torch.as_tensor(array, device=device())
 
 
@@ -34,10 +35,12 @@ def channels_last(images: np.ndarray) -> Tensor:
 
 
 def on_host(tensor: Tensor) -> Any:
+    """The tensor as a NumPy array."""
     return tensor.numpy(force=True)
 
 
 def one_cycle(progress: float) -> float:
+    """The fraction of the peak learning rate, on the JAX models' schedule."""
     if progress < 0.1:
         return 0.04 + 9.6 * progress
     return (1 + math.cos(math.pi * (progress - 0.1) / 0.9)) / 2

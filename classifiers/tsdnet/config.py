@@ -3,6 +3,7 @@
 import dataclasses
 
 from classifiers.judgment import Rule
+from classifiers.random_windows import SYMMETRIES
 from classifiers.tsdnet.network import REDUCTION, Bands, Head, PatchCnn
 from data_pipelines.transforms.wavelets import require_wavelet
 from flawbench_core import config
@@ -47,7 +48,7 @@ class TsdnetConfig:
         require_wavelet(self.wavelet)
         if self.window % REDUCTION:
             raise FlawbenchError(f"window must be a multiple of {REDUCTION}, not {self.window}")
-        if self.symmetries not in (1, 2, 4, 8):
+        if self.symmetries not in SYMMETRIES:
             raise FlawbenchError(f"symmetries must be 1, 2, 4 or 8, not {self.symmetries}")
         if self.batch_size % 4:
             raise FlawbenchError(f"batch_size must be a multiple of 4, not {self.batch_size}")

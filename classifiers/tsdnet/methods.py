@@ -23,6 +23,7 @@ FUSED: dict[str, object] = {
 
 
 def tsdnet(title: str, **changes: object) -> Method:
+    """The paper's model, with these settings changed."""
     config = with_settings(TsdnetConfig(), changes)
     return Method(
         title,

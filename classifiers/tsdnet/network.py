@@ -1,16 +1,23 @@
 """The paper's 11 layers: the input, four convolutions with their pooling, and two dense layers."""
 
 import functools
-from typing import Any, Literal
+from typing import Literal, get_args
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
+from data_pipelines.transforms.checks import (
+    checked_batch,
+    concrete,
+    require_choice,
+)
 from data_pipelines.transforms.wavelets import dwt2
 from flawbench_core.nn import convolutions, cpu_convolutions
 from flawbench_core.nn.compiling import network_jit
 from flawbench_core.nn.pooling import max_pool
+from flawbench_core.optimiser import Variables
 
 # XLA's convolution is slow on an input with no more channels than this.
 _FEW_CHANNELS = 4
@@ -55,25 +62,44 @@ def sub_bands(patch: jax.Array, bands: Bands, wavelet: str) -> jax.Array:
     """An HWC patch's chosen bands as channels, at half its size; or the patch itself."""
     if bands == "none":
         return patch
-    planes, side = dwt2(patch, wavelet), len(patch) // 2
+    planes = dwt2(patch, wavelet)
     # A longer filter adds coefficients for the mirrored margins.
-    inside = slice(margin := (planes.shape[1] - side) // 2, margin + side)
-    return jnp.concatenate(planes[: 1 if bands == "low" else None, inside, inside], axis=-1)
+    margin = (planes.shape[1] - len(patch) // 2) // 2
+    rows, columns = (slice(margin, margin + side // 2) for side in patch.shape[:2])
+    return jnp.concatenate(planes[: 1 if bands == "low" else None, rows, columns], axis=-1)
 
 
 class PatchCnn(nn.Module):
-    """Maps NHWC patches to two logits each: good and defective.
+    """TSDNet's classifier of patches, which sees their wavelet bands.
 
-    Each input channel is standardised as it was in the patches that `init` saw.
+    It maps (n, height, width, channels) patches in [0, 1] to (n, 2) logits: good and defective.
+    The sides are multiples of 32, or of 16 without a wavelet.
+
+    Give `init` real patches, not zeros: it keeps each band's mean and deviation in the collection
+    "input", and standardises all later patches by them.
+
+    Attributes:
+        bands: The "low" band, "all" four, or with "none" the patch itself.
+        wavelet: As for `dwt2`.
+        width: The channels of the first convolution.
+        head: The dense layers get the whole last "map", which fixes the patch size, or each
+            channel's "maximum".
     """
 
-    bands: Bands
-    wavelet: str
-    width: int
-    head: Head
+    bands: Bands = "low"
+    wavelet: str = "haar"
+    width: int = 16
+    head: Head = "map"
 
     @nn.compact
-    def __call__(self, patches: jax.Array) -> jax.Array:
+    def __call__(self, patches: ArrayLike) -> jax.Array:
+        require_choice("bands", self.bands, get_args(Bands))
+        require_choice("head", self.head, get_args(Head))
+        known = concrete(patches) if self.is_initializing() else None
+        multiple = REDUCTION if self.bands == "none" else 2 * REDUCTION
+        patches = checked_batch("patches", patches, multiple=multiple)
+        if known is not None and known.min() == known.max():
+            raise ValueError("init must get real patches to standardise by, not constant ones")
         x = jax.vmap(lambda patch: sub_bands(patch, self.bands, self.wavelet))(patches)
         mean = self.variable("input", "mean", lambda: x.mean(axis=(0, 1, 2)))
         deviation = self.variable("input", "deviation", lambda: x.std(axis=(0, 1, 2)))
@@ -90,8 +116,8 @@ class PatchCnn(nn.Module):
 
 
 @network_jit(static_argnames="network")
-def log_odds(network: PatchCnn, variables: dict[str, Any], patches: jax.Array) -> jax.Array:
-    """Of a defect, for each patch. The softmax's chance of one is their logistic function."""
+def log_odds(network: PatchCnn, variables: Variables, patches: jax.Array) -> jax.Array:
+    """(n,): of a defect in each patch, or NaN where the patch or a weight is not finite."""
     logits = network.bind(variables)(patches)
     # XLA's max-pooling drops NaN, which would leave a fault looking like a score.
     is_finite = jnp.isfinite(

@@ -10,7 +10,7 @@ from classifiers.judgment import Rule, judge
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.network import log_odds
 from classifiers.tsdnet.training import TsdnetState
-from data_pipelines.transforms.patches import extract_patches, in_chunks, patch_origins
+from data_pipelines.transforms.patches import in_chunks, patch_origins, patches_at
 from flawbench_core.method import Scores, Windows
 
 
@@ -21,8 +21,8 @@ def _spread(values: jax.Array, starts: np.ndarray, size: int, *, maximum: bool) 
     layers = [values[np.minimum(first + i, end - 1)] for i in range((end - first).max())]
     if maximum:
         return functools.reduce(jnp.maximum, layers)
-    shares = [((first + i < end) / (end - first))[:, None] for i in range(len(layers))]
-    return functools.reduce(jnp.add, map(jnp.multiply, layers, shares))
+    weights = [((first + i < end) / (end - first))[:, None] for i in range(len(layers))]
+    return functools.reduce(jnp.add, map(jnp.multiply, layers, weights))
 
 
 @functools.partial(jax.jit, static_argnames=("shape", "size", "stride", "rule"))
@@ -43,10 +43,11 @@ def scores_of_windows(
 
 
 def score(config: TsdnetConfig, model: TsdnetState, image: jax.Array) -> Scores:
+    """Scores one image. Its anomaly map is the mean log-odds of the windows over each pixel."""
     shape, size, stride = image.shape[:2], config.patch_size, config.stride
 
     def inspect(origins: np.ndarray) -> jax.Array:
-        return log_odds(config.network, model.variables, extract_patches(image, origins, size=size))
+        return log_odds(config.network, model.variables, patches_at(image, origins, size=size))
 
     chunks = in_chunks(inspect, patch_origins(*shape, size=size, stride=stride).reshape(-1, 2))
     return scores_of_windows(chunks, shape=shape, size=size, stride=stride, rule=config.rule)

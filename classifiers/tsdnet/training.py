@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from classifiers.random_windows import cut_windows, hardest_windows
+from classifiers.random_windows import cut_windows, defective_windows, good_windows, hardest_windows
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.network import PatchCnn, log_odds
-from classifiers.tsdnet.window_pool import WindowPool, draw_pool
+from data_pipelines.transforms.crops import POOL_LIMIT_VALUES, ImagePool, pack_pool, take_within
 from data_pipelines.transforms.wavelets import BANDS
 from flawbench_core.method import Loop, Losses, Stage, TrainingImages, Usage
 from flawbench_core.nn.compiling import network_jit
@@ -22,6 +22,41 @@ from flawbench_core.optimiser import TrainState, Variables, one_cycle
 _MINED_PER_ROUND = 256
 # This many good windows set the mean and deviation of the network's input.
 _STANDARDISING_WINDOWS = 256
+
+
+class WindowPool(NamedTuple):
+    """The images that a model trains on, and the fixed windows that were drawn in them."""
+
+    images: ImagePool
+    defective: jax.Array
+    """(n, 4) windows."""
+    good: jax.Array
+
+
+def draw_pool(
+    config: TsdnetConfig, images: TrainingImages, generator: np.random.Generator
+) -> tuple[WindowPool, list[np.ndarray]]:
+    """The pool, and a mask for each of its images. Defective images may fill half of the limit."""
+    order = generator.permutation(len(images.defective))[: config.defective_images or None]
+    defective = take_within((images.defective[index] for index in order), POOL_LIMIT_VALUES // 2)
+    good = take_within(
+        (images.good[index] for index in generator.permutation(len(images.good))),
+        POOL_LIMIT_VALUES - sum(image.size for image in defective),
+    )
+    masks = [images.masks[index] for index in order[: len(defective)]]
+    orientations = min(config.orientations, config.symmetries)
+    form = {
+        "size": config.patch_size,
+        "orientations": orientations,
+        "symmetries": config.symmetries,
+    }
+    defects = defective_windows(generator, masks, per_image=config.defect_windows, **form)
+    masks += [np.broadcast_to(False, image.shape[:2]) for image in good]
+    # Counted from all the defective images, so that taking fewer of them leaves the good ones.
+    usual = len(images.defective) * config.defect_windows * orientations
+    count = max(1, round(config.good_ratio * usual))
+    background = good_windows(generator, masks, count=count, **form)
+    return WindowPool(pack_pool(defective + good), *jax.device_put((defects, background))), masks
 
 
 class _Sampling(NamedTuple):

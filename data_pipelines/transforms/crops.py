@@ -1,11 +1,19 @@
 """Training images held on the device, and random crops drawn from them under jit."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
+
+from data_pipelines.transforms.checks import (
+    checked_image,
+    concrete,
+    require_whole,
+)
 
 # 512 MiB: 4,096 grey or 1,365 colour images of 256x256.
 POOL_LIMIT_VALUES = 2**28
@@ -13,7 +21,7 @@ _WHITE = np.iinfo(np.uint16).max
 
 
 class ImagePool(NamedTuple):
-    """Images laid end to end, so that their sizes may differ without padding."""
+    """Images on the device, laid end to end so that their sizes may differ. See `make_pool`."""
 
     pixels: jax.Array
     """(all pixels, channels), uint16."""
@@ -23,7 +31,7 @@ class ImagePool(NamedTuple):
     """(images, 2): heights and widths."""
 
 
-def take_within(images: Iterable[np.ndarray], limit: int) -> list[np.ndarray]:
+def take_within(images: Iterable[np.ndarray], limit: float) -> list[np.ndarray]:
     """The images as 16-bit integers, until all are in or they hold `limit` values."""
     taken = []
     for image in images:
@@ -42,10 +50,34 @@ def pack_pool(images: Sequence[np.ndarray]) -> ImagePool:
     return ImagePool(*jax.device_put((np.concatenate(pixels), offsets, sizes)))
 
 
+def make_pool(images: Iterable[ArrayLike]) -> ImagePool:
+    """Puts images on the device, in their order, for `random_crops` and `cut_windows`.
+
+    They are (height, width, channels) floats in [0, 1], of any sizes and with the same channels.
+    They are stored with 16 bits. This runs on the host, so it can't be traced.
+    """
+    if getattr(images, "ndim", 4) != 4:
+        raise ValueError("images must be a list or an NHWC batch; for one image, pass [image]")
+    checked = [np.asarray(checked_image(f"images[{n}]", x)) for n, x in enumerate(images)]
+    require_whole("the number of images", len(checked))
+    if len(channels := sorted({image.shape[-1] for image in checked})) > 1:
+        raise ValueError(f"images must all have one number of channels, not {channels}")
+    if any(np.isnan(image).any() for image in checked):
+        raise ValueError("images must lie in [0, 1], not hold NaN")
+    floats = (image.astype(np.float32).clip(0, 1) for image in checked)
+    return pack_pool(take_within(floats, math.inf))
+
+
+def require_pool(pool: object) -> None:
+    """Images in place of a pool would fail with a message about an attribute."""
+    if not isinstance(pool, ImagePool):
+        raise ValueError(f"pool must be an ImagePool from make_pool, not {type(pool).__name__}")
+
+
 def fill_pool(
     key: jax.Array, images: Sequence[np.ndarray], *, limit: int = POOL_LIMIT_VALUES
 ) -> ImagePool:
-    """Takes the images in random order."""
+    """A pool of the images in random order, until it holds `limit` values."""
     order = jax.random.permutation(key, len(images)).tolist()
     return pack_pool(take_within((images[index] for index in order), limit))
 
@@ -68,15 +100,27 @@ def crops_at(pool: ImagePool, images: jax.Array, corners: jax.Array, *, size: in
 
 
 def random_crops(key: jax.Array, pool: ImagePool, *, count: int, size: int) -> jax.Array:
-    """Draws (count, size, size, channels) crops, each from a random place in a random image."""
+    """Draws crops, each from a random place in a random image of the pool.
+
+    They are (count, size, size, channels) float32 in [0, 1]. No image may have a side shorter
+    than `size`, which can't be checked where the pool is traced.
+    """
+    require_pool(pool)
+    require_whole("count", count)
+    sizes = concrete(pool.sizes)
+    require_whole("size", size, 1, math.inf if sizes is None else sizes.min())
     image_key, corner_key = jax.random.split(key)
     images = jax.random.randint(image_key, (count,), 0, len(pool.offsets))
     corners = jax.random.randint(corner_key, (count, 2), 0, pool.sizes[images] - size + 1)
     return crops_at(pool, images, corners, size=size)
 
 
-def random_flips(key: jax.Array, crops: jax.Array) -> jax.Array:
-    """Mirrors each of the NHWC crops top to bottom and left to right, each with even odds."""
-    vertical, horizontal = jax.random.bernoulli(key, shape=(2, len(crops), 1, 1, 1))
-    crops = jnp.where(vertical, crops[:, ::-1], crops)
-    return jnp.where(horizontal, crops[:, :, ::-1], crops)
+def random_flips(key: jax.Array, crops: ArrayLike) -> jax.Array:
+    """Mirrors each crop top to bottom and left to right, each with probability 0.5.
+
+    The crops are (n, height, width, channels), of any range and dtype.
+    """
+    batch = checked_image("crops", crops, batch=True, any_range=True)
+    vertical, horizontal = jax.random.bernoulli(key, shape=(2, len(batch), 1, 1, 1))
+    batch = jnp.where(vertical, batch[:, ::-1], batch)
+    return jnp.where(horizontal, batch[:, :, ::-1], batch)

@@ -7,6 +7,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
+
+from data_pipelines.transforms.checks import (
+    checked_array,
+    checked_image,
+    concrete,
+    require_range,
+    require_whole,
+)
 
 # The patches of a 256x256 image at the first paper's size and stride fill one chunk exactly.
 CHUNK_SIZE = 9
@@ -16,19 +25,37 @@ _RIM_WEIGHT = 1e-4
 
 
 def patch_origins(height: int, width: int, *, size: int, stride: int) -> np.ndarray:
-    """The (top, left) corner of every patch, as (rows, columns, 2).
+    """The (top, left) corner of every patch of an image, as (rows, columns, 2) integers.
 
-    The last row and column lie flush with the edges, so no remainder goes uninspected.
+    Patches are squares of `size` pixels, `stride` apart. The last row and column lie flush with
+    the edges, so every pixel is in some patch.
     """
-    if min(height, width) < size or not 0 < stride <= size:
-        raise ValueError(f"{size}-pixel patches at stride {stride} can't cover {width}x{height}")
+    for name, value in {"height": height, "width": width, "size": size, "stride": stride}.items():
+        require_whole(name, value)
+    if min(height, width) < size or stride > size:
+        raise ValueError(
+            f"patches of size {size} at stride {stride} can't cover an image of height {height} "
+            f"and width {width}; that needs stride <= size <= both sides"
+        )
     starts = [[*range(0, side - size, stride), side - size] for side in (height, width)]
     return np.stack(np.meshgrid(*starts, indexing="ij"), axis=-1).astype(np.int32)
 
 
+def _checked_origins(origins: ArrayLike, shape: tuple[int, ...], size: int) -> jax.Array:
+    """As (n, 2), for patches that lie inside an image of this shape."""
+    corners = checked_array("origins", origins, ("...", 2), "integers")
+    require_whole(f"the patch size in an image of {shape}", size, 1, min(shape[:2]))
+    if (known := concrete(corners)) is not None:
+        advice = f"a patch of size {size} must lie inside the image of {shape}"
+        for axis, name in enumerate(("tops", "lefts")):
+            highest = shape[axis] - size
+            require_range(f"the origins' {name}", known[..., axis], 0, highest, advice=advice)
+    return jnp.asarray(corners, jnp.int32).reshape(-1, 2)
+
+
 @functools.partial(jax.jit, static_argnames="size")
-def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.Array:
-    """Cuts (n, size, size, channels) patches out of an HWC image at (n, 2) origins."""
+def patches_at(image: jax.Array, origins: jax.Array, *, size: int) -> jax.Array:
+    """`extract_patches` for (n, 2) origins, without its checks."""
 
     def extract(origin: jax.Array) -> jax.Array:
         return jax.lax.dynamic_slice(image, (*origin, 0), (size, size, image.shape[-1]))
@@ -36,15 +63,73 @@ def extract_patches(image: jax.Array, origins: jax.Array, *, size: int) -> jax.A
     return jax.vmap(extract)(origins)
 
 
-def patch_peaks(plane: jax.Array, *, size: int, stride: int) -> jax.Array:
-    """(rows, columns): the highest value of a (height, width) map in each patch."""
-    return peaks_at(plane, patch_origins(*plane.shape, size=size, stride=stride), size=size)
+def extract_patches(image: ArrayLike, origins: ArrayLike, *, size: int) -> jax.Array:
+    """Cuts square patches out of an image.
+
+    Args:
+        image: (height, width, channels), of any range and dtype.
+        origins: (..., 2) top left corners, such as those of `patch_origins`. A traced corner
+            whose patch would overhang the image is moved inside it.
+        size: The side of a patch.
+
+    Returns:
+        (..., size, size, channels), in the image's dtype.
+    """
+    pixels = checked_image("image", image, any_range=True)
+    patches = patches_at(pixels, _checked_origins(origins, pixels.shape, size), size=size)
+    return patches.reshape(*np.shape(origins)[:-1], *patches.shape[1:])
 
 
-def peaks_at(plane: jax.Array, origins: jax.typing.ArrayLike, *, size: int) -> jax.Array:
-    """Likewise, for the patches at (rows, columns, 2) origins."""
+def stitch_patches(
+    patches: ArrayLike, origins: ArrayLike, *, shape: tuple[int, int], rim: int = 0
+) -> jax.Array:
+    """Puts patches back in their places, with the mean wherever they overlap.
+
+    Args:
+        patches: (..., size, size) maps or (..., size, size, channels) images, of any range.
+        origins: (..., 2) top left corners, with the same leading axes.
+        shape: The whole image's (height, width).
+        rim: This many of a patch's outermost pixels have almost no weight, so they count only
+            where no other patch has them further inside.
+
+    Returns:
+        (height, width) or (height, width, channels) floats. A pixel in no patch is NaN.
+    """
+    if np.shape(shape) != (2,):
+        raise ValueError(f"shape must be (height, width), not {shape}")
+    grid = checked_array("origins", origins, ("...", 2), "integers").shape[:-1]
+    channels = ("channels",) if np.ndim(patches) > len(grid) + 2 else ()
+    values = checked_array("patches", patches, (*grid, "size", "size", *channels), "numbers")
+    size, width, *trailing = values.shape[len(grid) :]
+    if size != width:
+        raise ValueError(f"patches must be square, not {size} by {width} as in {values.shape}")
+    require_whole("rim", rim, 0, (size - 1) // 2)
+    corners = _checked_origins(origins, shape, size)
+
+    rows = corners[:, 0, None, None] + np.arange(size)[None, :, None]
+    columns = corners[:, 1, None, None] + np.arange(size)[None, None, :]
+    values = jnp.asarray(values).reshape(len(corners), size, size, -1)
+    weights = np.where(inside_rim(size, rim), 1, _RIM_WEIGHT).astype(np.float32)[None, ..., None]
+    sums, totals = (
+        jnp.zeros((*shape, x.shape[-1]), x.dtype).at[rows, columns].add(x)
+        for x in (values * weights, weights)
+    )
+    return (sums / totals).reshape(*shape, *trailing)
+
+
+def patch_peaks(plane: ArrayLike, *, size: int, stride: int) -> jax.Array:
+    """The highest value of a (height, width) map in each patch, as (rows, columns).
+
+    The patches are those of `patch_origins`, and the map may have any range.
+    """
+    values = jnp.asarray(checked_array("plane", plane, ("height", "width"), "numbers"))
+    return peaks_at(values, patch_origins(*values.shape, size=size, stride=stride), size=size)
+
+
+def peaks_at(plane: jax.Array, origins: ArrayLike, *, size: int) -> jax.Array:
+    """`patch_peaks`, for the patches at (rows, columns, 2) origins."""
     peaks: jax.Array = jax.lax.map(
-        lambda row: extract_patches(plane[..., None], row, size=size).max(axis=(1, 2, 3)), origins
+        lambda row: patches_at(plane[..., None], row, size=size).max(axis=(1, 2, 3)), origins
     )
     return peaks
 
@@ -62,7 +147,7 @@ def in_chunks(inspect: Callable[[np.ndarray], jax.Array], places: np.ndarray) ->
 
 
 class PatchOutputs(NamedTuple):
-    """What was found in n patches, or in the whole image that they were cut from."""
+    """A model's outputs for n patches, or stitched for the image that they were cut from."""
 
     values: jax.Array
     """(n, ...) or (rows, columns, ...)"""
@@ -85,10 +170,10 @@ def inside_rim(size: int, rim: int) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnames="rim", donate_argnames="canvas")
 def _paint(
-    canvas: _Canvas, found: PatchOutputs, origins: jax.Array, count: int, rim: int
+    canvas: _Canvas, outputs: PatchOutputs, origins: jax.Array, count: int, rim: int
 ) -> _Canvas:
     """Adds the maps of the first `count` patches."""
-    inside = inside_rim(found.averaged.shape[-1], rim)
+    inside = inside_rim(outputs.averaged.shape[-1], rim)
     weights = jnp.where(inside, 1, _RIM_WEIGHT)[None]
 
     def paint_one(index: jax.Array, canvas: _Canvas) -> _Canvas:
@@ -98,9 +183,9 @@ def _paint(
             return jax.lax.dynamic_update_slice(planes, merged, corner)
 
         return _Canvas(
-            merge(canvas.sums, weights * found.averaged[index], jnp.add),
+            merge(canvas.sums, weights * outputs.averaged[index], jnp.add),
             merge(canvas.weights, weights, jnp.add),
-            merge(canvas.maxima, found.maximised[index], jnp.maximum),
+            merge(canvas.maxima, outputs.maximised[index], jnp.maximum),
         )
 
     painted: _Canvas = jax.lax.fori_loop(0, count, paint_one, canvas)
@@ -108,11 +193,11 @@ def _paint(
 
 
 @functools.partial(jax.jit, static_argnames="size")
-def _blank_canvas(found: PatchOutputs, size: tuple[int, int]) -> _Canvas:
+def _blank_canvas(outputs: PatchOutputs, size: tuple[int, int]) -> _Canvas:
     return _Canvas(
-        jnp.zeros((found.averaged.shape[1], *size)),
+        jnp.zeros((outputs.averaged.shape[1], *size)),
         jnp.zeros((1, *size)),
-        jnp.full((found.maximised.shape[1], *size), -jnp.inf, jnp.float32),
+        jnp.full((outputs.maximised.shape[1], *size), -jnp.inf, jnp.float32),
     )
 
 
@@ -148,10 +233,10 @@ def inspect_in_patches(
     grid = patch_origins(height, width, size=size, stride=stride)
     values: list[jax.Array] = []
     for origins, count in _chunks(grid.reshape(-1, 2), chunk_size):
-        found = inspect(extract_patches(image, origins, size=size))
+        outputs = inspect(patches_at(image, origins, size=size))
         if not values:
-            canvas = _blank_canvas(found, (height, width))
-        canvas = _paint(canvas, found, origins, count, rim)
-        values.append(found.values)
-    findings: PatchOutputs = _assemble(values, canvas, grid.shape[:2])
-    return findings
+            canvas = _blank_canvas(outputs, (height, width))
+        canvas = _paint(canvas, outputs, origins, count, rim)
+        values.append(outputs.values)
+    stitched: PatchOutputs = _assemble(values, canvas, grid.shape[:2])
+    return stitched

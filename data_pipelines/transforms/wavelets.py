@@ -3,15 +3,20 @@
 import jax
 import jax.numpy as jnp
 import pywt
+from jax.typing import ArrayLike
 
+from data_pipelines.transforms.checks import (
+    checked_image,
+)
 from flawbench_core.errors import FlawbenchError
 
 BANDS = ("low", "horizontal", "vertical", "diagonal")
 
 
-def require_wavelet(name: str) -> None:
+def require_wavelet(name: str, error: type[Exception] = FlawbenchError) -> None:
+    """Raises `error` unless this is the name of a discrete wavelet."""
     if name not in pywt.wavelist(kind="discrete"):
-        raise FlawbenchError(
+        raise error(
             f"unknown wavelet '{name}'; choose a discrete one of PyWavelets', "
             "such as haar, db2, sym4, coif1 or bior2.2"
         )
@@ -40,13 +45,20 @@ def _split(x: jax.Array, wavelet: str, axis: int) -> tuple[jax.Array, jax.Array]
     return filtered(bank.dec_lo), filtered(bank.dec_hi)
 
 
-def dwt2(image: jax.Array, wavelet: str) -> jax.Array:
-    """An HWC image's `BANDS` as (4, rows, columns, channels), equal to `pywt.dwt2`'s.
+def dwt2(image: ArrayLike, wavelet: str = "haar") -> jax.Array:
+    """One level of the discrete wavelet transform of each channel, equal to `pywt.dwt2`'s.
 
-    As there, the image is mirrored at its edges, and a filter of n taps gives
-    (side + n - 1) // 2 coefficients.
+    Args:
+        image: (height, width, channels), of any range and dtype. It is mirrored at its edges.
+        wavelet: The name of one of PyWavelets' discrete wavelets.
+
+    Returns:
+        (4, rows, columns, channels) floats: the low, horizontal, vertical and diagonal bands.
+        A filter of n taps gives (side + n - 1) // 2 coefficients, so Haar's halves an even side.
     """
+    pixels = checked_image("image", image, any_range=True)
+    require_wavelet(wavelet, ValueError)
     (low, vertical), (horizontal, diagonal) = (
-        _split(half, wavelet, axis=1) for half in _split(image, wavelet, axis=0)
+        _split(half, wavelet, axis=1) for half in _split(pixels, wavelet, axis=0)
     )
     return jnp.stack([low, horizontal, vertical, diagonal])

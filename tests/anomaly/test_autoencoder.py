@@ -104,7 +104,7 @@ def test_the_target_is_renewed_at_its_interval(monkeypatch):
 def test_a_patchs_segments_lie_above_its_third_and_fourth_thresholds(rim, smoothing):
     patch, other = np.random.default_rng(0).random((2, 32, 32, 1), np.float32)
     rebuilt = patch + other * np.linspace(0, 1, 32, dtype=np.float32)[:, None]
-    found = jax.jit(lambda: compare(patch, rebuilt, rim=rim, smoothing=smoothing))()
+    found = jax.jit(lambda x: compare(patch, x, rim=rim, smoothing=smoothing))(rebuilt)
     (*thresholds, score), (anomaly_map, difference, _), segments = jax.device_get(found)
     assert score == thresholds[3]
     blurred = ndimage.gaussian_filter(255 * difference, smoothing, mode="mirror", truncate=3.5)
@@ -118,7 +118,7 @@ def test_a_patchs_segments_lie_above_its_third_and_fourth_thresholds(rim, smooth
 @pytest.mark.parametrize(("rule", "percentile"), [("maximum", 100), ("percentile", 99)])
 def test_other_rules_score_the_same_pixels_as_otsus(rule, percentile):
     patch, rebuilt = np.random.default_rng(0).random((2, 32, 32, 1), np.float32)
-    found = jax.jit(lambda: compare(patch, patch + rebuilt, rim=3, smoothing=0, rule=rule))()
+    found = jax.jit(lambda x: compare(patch, patch + x, rim=3, smoothing=0, rule=rule))(rebuilt)
     expected = np.percentile(found.averaged[0, 3:-3, 3:-3], percentile)
     assert found.values[-1] == found.maximised.max() == pytest.approx(expected, rel=1e-5)
 
@@ -166,7 +166,7 @@ def test_each_training_setting_is_in_its_stages_cache_key(name):
     others["patch_score"] = "maximum"
     other = others.get(name) or getattr(base, name) * 2
     before, after = stage_settings(base), stage_settings(dataclasses.replace(base, **{name: other}))
-    # The shell keys on the scale that `working_size` gives; the others only affect scoring.
+    # The cache keys on the scale that `working_size` gives; the others only affect scoring.
     trains = name not in ("working_size", "patch_size", "stride", "rim", "smoothing", "patch_score")
     in_first_stage = hasattr(AutoencoderConfig("simple"), name)
     assert (before != after) == trains

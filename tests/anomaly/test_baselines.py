@@ -87,7 +87,7 @@ def test_the_published_autoencoder_has_the_published_layers():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ae_l2", "ae_ssim"])
-def test_an_autoencoder_learns_a_faint_texture_and_marks_a_flaw_in_its_place(name):
+def test_an_autoencoder_learns_a_faint_texture_and_marks_a_defect_in_its_place(name):
     method, config = METHODS[name], config_of(name, patch_size=32, steps=200, rotation=0.0)
     state = method.fit(config, TrainingImages([stripes(0), stripes(1)]), KEY, loop)
     defective = stripes(2)

@@ -133,4 +133,4 @@ def test_a_turned_view_marks_the_tokens_that_came_from_outside_the_image():
     image, tiling = np.ones((*SHAPE, 1), "f"), Tiling.of(SHAPE, 14)
     matrix = cv2.getRotationMatrix2D((299.5, 84.5), -137.508, 1)
     inside = cv2.warpAffine(image, matrix, (602, 182))[7::14, 7::14] > 0.5
-    assert (training.turn(image, 1, tiling)[1] != inside).mean() < 0.01
+    assert (training.rotate(image, 1, tiling)[1] != inside).mean() < 0.01

@@ -6,8 +6,8 @@ import pytest
 from scipy import ndimage, special
 
 from anomaly.repair import training
-from anomaly.repair.config import RepairConfig
-from anomaly.repair.scoring import blur_chances, score
+from anomaly.repair.model import RepairConfig
+from anomaly.repair.scoring import blur_probabilities, score
 from anomaly.repair.synthetic_defects import draw_defects, vary_camera
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Thresholds, TrainingImages
@@ -85,12 +85,18 @@ def test_the_camera_changes_every_crop_but_not_what_it_shows():
     assert min(np.corrcoef(x.ravel(), crops[0].ravel())[0, 1] for x in varied) > 0.97
 
 
-def test_blurred_chances_equal_scipys_and_do_not_saturate():
+def test_blurred_probabilities_equal_scipys_and_do_not_saturate():
     logits = np.random.default_rng(0).normal(0, 4, (1, 24, 24))
-    chances = ndimage.gaussian_filter(special.expit(logits[0]), 2, mode="mirror", truncate=3.5)
-    np.testing.assert_allclose(blur_chances(logits, 2)[0], special.logit(chances), atol=1e-4)
+    probabilities = ndimage.gaussian_filter(
+        special.expit(logits[0]), 2, mode="mirror", truncate=3.5
+    )
+    np.testing.assert_allclose(
+        blur_probabilities(logits, 2)[0], special.logit(probabilities), atol=1e-4
+    )
     for level in (-40.0, 40.0):
-        np.testing.assert_allclose(blur_chances(np.full((1, 24, 24), level), 2), level, atol=1e-3)
+        np.testing.assert_allclose(
+            blur_probabilities(np.full((1, 24, 24), level), 2), level, atol=1e-3
+        )
 
 
 @pytest.mark.parametrize("name", [field.name for field in dataclasses.fields(RepairConfig)])

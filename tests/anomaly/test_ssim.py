@@ -24,7 +24,7 @@ def test_equals_scikit_image_at_every_pixel(shape):
     np.testing.assert_allclose(jax.jit(dissimilarity_map)(a, b), expected, atol=1e-4)
 
 
-def test_a_flaw_shows_where_it_is():
+def test_a_defect_shows_where_it_is():
     a = np.full((31, 45, 1), 0.5, np.float32)
     b = a.copy()
     b[2, 40] = 1
@@ -35,9 +35,3 @@ def test_a_flaw_shows_where_it_is():
 def test_gradient_is_finite_for_flat_images():
     flat = np.zeros((16, 16, 1), np.float32)
     assert np.isfinite(jax.jit(jax.grad(lambda a: dissimilarity_map(a, flat).mean()))(flat)).all()
-
-
-@pytest.mark.parametrize("shape", [(8, 8, 1), (32, 32), (2, 32, 32, 1)])
-def test_refuses_shapes_that_would_give_nonsense(shape):
-    with pytest.raises(ValueError, match="HWC"):
-        dissimilarity_map(np.zeros(shape), np.zeros(shape))

@@ -6,14 +6,13 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from classifiers.random_windows import (
-    Turns,
     around_defects,
     cut_windows,
     defective_windows,
     good_windows,
     hardest_windows,
 )
-from data_pipelines.transforms.crops import pack_pool, take_within
+from data_pipelines.transforms.crops import make_pool
 from flawbench_core.errors import FlawbenchError
 
 SIZE = 8
@@ -49,38 +48,33 @@ def test_every_window_holds_a_defect_and_every_component_gets_one(specks, count,
 def test_good_windows_miss_the_masks_and_skip_an_image_without_room(specks, seed):
     masks = [marked(specks), np.ones((9, 9), bool), np.zeros((SIZE, SIZE), bool)]
     generator = np.random.default_rng(seed)
-    windows = good_windows(generator, masks, count=20, turns=Turns(3, 4), size=SIZE)
+    windows = good_windows(generator, masks, count=20, orientations=3, symmetries=4, size=SIZE)
     assert not any(cut(masks[image], top, left).any() for image, top, left, _ in windows)
     assert np.bincount(windows[:, 0]).tolist() == [10, 0, 10]
 
 
 def test_no_room_for_a_good_window_is_an_error():
     with pytest.raises(FlawbenchError, match="no 8x8 window"):
-        good_windows(
-            np.random.default_rng(0), [np.eye(9, dtype=bool)], count=1, turns=Turns(1, 1), size=SIZE
-        )
+        good_windows(np.random.default_rng(0), [np.eye(9, dtype=bool)], count=1, size=SIZE)
 
 
 @pytest.mark.parametrize("symmetries", [4, 8])
 def test_six_to_ten_windows_an_image_and_good_ones_are_turned_as_often(symmetries):
-    generator, masks, turns = (
-        np.random.default_rng(0),
-        [marked([(3, 3)])] * 200,
-        Turns(3, symmetries),
-    )
-    windows = defective_windows(generator, masks, per_image=8, turns=turns, size=SIZE)
+    generator, masks = np.random.default_rng(0), [marked([(3, 3)])] * 200
+    form = {"size": SIZE, "orientations": 3, "symmetries": symmetries}
+    windows = defective_windows(generator, masks, per_image=8, **form)
     assert set(np.bincount(windows[:, 0]) / 3) == {6, 7, 8, 9, 10}
     assert all(row[0] == 0 and len(set(row)) == 3 for row in windows[:, 3].reshape(-1, 3))
-    good = good_windows(generator, masks, count=len(windows), turns=turns, size=SIZE)
-    shares = [np.bincount(x[:, 3]) / len(x) for x in (windows, good)]
-    assert len(shares[0]) == symmetries
-    np.testing.assert_allclose(*shares, atol=0.025)
+    good = good_windows(generator, masks, count=len(windows), **form)
+    frequencies = [np.bincount(x[:, 3]) / len(x) for x in (windows, good)]
+    assert len(frequencies[0]) == symmetries
+    np.testing.assert_allclose(*frequencies, atol=0.025)
 
 
 def test_the_orientations_are_the_flips_and_then_the_quarter_turns():
     images = [np.random.default_rng(0).random(shape) for shape in ((9, 30, 3), (12, 11, 3))]
     windows = jnp.array([[1, 4, 2, orientation] for orientation in range(8)])
-    patches = cut_windows(pack_pool(take_within(images, 10**6)), windows, size=SIZE)
+    patches = cut_windows(make_pool(images), windows, size=SIZE)
     upright = images[1][4:12, 2:10]
     flips = [upright, upright[::-1], upright[:, ::-1], upright[::-1, ::-1]]
     np.testing.assert_allclose(patches[:4], flips, atol=1e-4)

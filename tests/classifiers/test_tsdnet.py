@@ -12,7 +12,7 @@ from classifiers.tsdnet import training
 from classifiers.tsdnet.config import TsdnetConfig
 from classifiers.tsdnet.network import convolve_and_pool, log_odds, sub_bands
 from classifiers.tsdnet.scoring import score
-from classifiers.tsdnet.window_pool import draw_pool
+from classifiers.tsdnet.training import draw_pool
 from data_pipelines.transforms.patches import patch_origins
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Thresholds, TrainingImages

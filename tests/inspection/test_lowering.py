@@ -13,7 +13,7 @@ from classifiers.tsdnet import training as tsdnet
 from inspection.calibration import decide
 from inspection.registry import METHODS
 
-IMAGE = np.zeros((256, 256, 1), np.float32)
+IMAGE = np.random.default_rng(0).random((256, 256, 1), np.float32)
 
 
 def for_cuda(function, *arguments):

@@ -16,7 +16,7 @@ from scipy import ndimage
 from anomaly.autoencoder import scoring as autoencoder_scoring
 from anomaly.autoencoder import training as autoencoders
 from anomaly.baselines.bottleneck import training as bottlenecks
-from anomaly.otsu import otsu_thresholds
+from anomaly.otsu import level_thresholds
 from classifiers.tsdnet import training as patch_cnns
 from flawbench_core.config import with_settings
 from flawbench_core.method import Thresholds, TrainingImages
@@ -230,7 +230,7 @@ def test_the_twins_otsu_and_wavelet_equal_their_references():
 
     patches = textures(4, 32)
     levels = torch.tensor(np.rint(255 * patches)).flatten(1).long()
-    expected = [otsu_thresholds(255 * patch, count=4) for patch in patches]
+    expected = [level_thresholds(255 * patch, count=4) for patch in patches]
     np.testing.assert_array_equal(multi_otsu(levels, 4), expected)
     low, others = pywt.dwt2(patches[0, ..., 0], "haar")
     bands = haar(torch.tensor(patches).permute(0, 3, 1, 2), "all")
@@ -238,7 +238,7 @@ def test_the_twins_otsu_and_wavelet_equal_their_references():
 
 
 @pytest.mark.parametrize("name", ["sae_dec", "tsdnet"])
-def test_a_twin_learns_in_the_shells_loop_and_restores_from_its_checkpoint(name, tmp_path):
+def test_a_twin_learns_in_the_suites_loop_and_restores_from_its_checkpoint(name, tmp_path):
     from benchmarks.torch_baselines.optional import twin_method
 
     method, (config, _), images = twin_method(name), trained(name), training_images(256)

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 
 from anomaly.baselines.config import BaselineConfig
-from anomaly.baselines.layers import Convolution, leaky
+from anomaly.layers import Convolution, leaky
 from flawbench_core.errors import FlawbenchError
 
 SEED_SIDE = 4

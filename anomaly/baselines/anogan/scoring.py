@@ -1,4 +1,4 @@
-"""Inspection: search the latent space for each patch, and compare it with what that draws."""
+"""Inspection: search the latent space for each patch, and compare it with that sample."""
 
 import functools
 
@@ -20,8 +20,8 @@ _FEATURE_WEIGHT = 0.1
 _CHUNK_SIZE = 16
 
 
-def closest_drawing(config: AnoganConfig, gan: Gan, patch: jax.Array) -> jax.Array:
-    """What the generator draws for one HWC patch, at the end of the search.
+def closest_sample(config: AnoganConfig, gan: Gan, patch: jax.Array) -> jax.Array:
+    """The generator's sample that the search finds closest to one HWC patch.
 
     Every search starts from the same random vector, so a score depends on the patch alone.
     """
@@ -31,10 +31,10 @@ def closest_drawing(config: AnoganConfig, gan: Gan, patch: jax.Array) -> jax.Arr
     adam = optax.adam(config.search_rate)
 
     def mismatch(latent: jax.Array) -> jax.Array:
-        drawn = generator(latent, train=False)
+        sample = generator(latent, train=False)
         # In the range of -1 to 1 that the networks work in.
-        of_pixels = 2 * jnp.abs(drawn[0] - patch).sum()
-        of_features = jnp.abs(discriminator(drawn, train=False)[1] - features).sum()
+        of_pixels = 2 * jnp.abs(sample[0] - patch).sum()
+        of_features = jnp.abs(discriminator(sample, train=False)[1] - features).sum()
         return (1 - _FEATURE_WEIGHT) * of_pixels + _FEATURE_WEIGHT * of_features
 
     def step(_: int, state: tuple[jax.Array, optax.OptState]) -> tuple[jax.Array, optax.OptState]:
@@ -49,15 +49,16 @@ def closest_drawing(config: AnoganConfig, gan: Gan, patch: jax.Array) -> jax.Arr
 
 @network_jit(static_argnames="config")
 def _inspect(config: AnoganConfig, gan: Gan, patches: jax.Array) -> PatchOutputs:
-    drawn = jax.vmap(functools.partial(closest_drawing, config, gan))(patches)
-    errors = jnp.mean((patches - drawn) ** 2, axis=-1)
-    return maps.of_reconstructions(errors, jax.vmap(dissimilarity_map)(patches, drawn), drawn)
+    samples = jax.vmap(functools.partial(closest_sample, config, gan))(patches)
+    errors = jnp.mean((patches - samples) ** 2, axis=-1)
+    return maps.of_reconstructions(errors, jax.vmap(dissimilarity_map)(patches, samples), samples)
 
 
 def score(config: AnoganConfig, gan: Gan, image: jax.Array) -> Scores:
+    """Scores one image. Its anomaly map is the squared difference from the closest samples."""
     inspect = functools.partial(_inspect, config, gan)
     size, stride = config.patch_size, config.stride
-    found = inspect_in_patches(
+    outputs = inspect_in_patches(
         inspect, image, size=size, stride=stride, rim=0, chunk_size=_CHUNK_SIZE
     )
-    return maps.scores_of(found, size=size, stride=stride)
+    return maps.scores_of(outputs, size=size, stride=stride)

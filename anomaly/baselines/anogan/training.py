@@ -1,4 +1,4 @@
-"""Training the GAN on turned patches of good images."""
+"""Training the GAN on rotated patches of good images."""
 
 from typing import Any, NamedTuple
 

@@ -8,10 +8,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from anomaly.baselines.config import BaselineConfig
-from anomaly.baselines.layers import Convolution, Scale, leaky
+from anomaly.layers import Convolution, Scale, leaky
 from anomaly.ssim import dissimilarity_map
+from data_pipelines.transforms.checks import (
+    checked_batch,
+)
 from flawbench_core.errors import FlawbenchError
 
 _LAYERS: tuple[tuple[int, Scale], ...] = (
@@ -28,15 +32,19 @@ REDUCTION = 16
 
 
 class BottleneckAutoencoder(nn.Module):
-    """Reconstructs NHWC patches of one size, which `REDUCTION` divides.
+    """The autoencoder of Bergmann et al. (2019), with one latent vector for a whole patch.
 
-    Its layers see them standardised by the variables in "exposure", which are not trained.
+    It reconstructs (n, height, width, channels) patches in [0, 1]. Their sides are multiples of
+    16, and the same as at `init`. The last layer is linear, so the output may leave [0, 1].
+    The layers see the patches standardised by the collection "exposure", which is not trained.
+    `train` has no effect.
     """
 
-    latent_size: int
+    latent_size: int = 100
 
     @nn.compact
-    def __call__(self, patches: jax.Array, *, train: bool = False) -> jax.Array:
+    def __call__(self, patches: ArrayLike, *, train: bool = False) -> jax.Array:
+        patches = checked_batch("patches", patches, multiple=REDUCTION)
         mean = self.variable("exposure", "mean", jnp.zeros, ()).value
         deviation = self.variable("exposure", "scale", jnp.ones, ()).value
         x, widths = (patches - mean) / deviation, []
@@ -90,13 +98,14 @@ _LUMA = np.array([[[[0.299, 0.587, 0.114]]]], np.float32)
 
 
 def as_seen(patches: jax.Array, distance: Distance) -> jax.Array:
+    """The NHWC patches that the network gets: in grey for SSIM, and as they are for L2."""
     if distance == "l2" or patches.shape[-1] == 1:
         return patches
     return jnp.sum(patches * _LUMA, axis=-1, keepdims=True)
 
 
-def errors(patches: jax.Array, drawn: jax.Array, distance: Distance) -> jax.Array:
+def errors(patches: jax.Array, reconstructions: jax.Array, distance: Distance) -> jax.Array:
     """(n, size, size): 1 - SSIM, or the squared difference, averaged over the channels."""
     if distance == "l2":
-        return jnp.mean((patches - drawn) ** 2, axis=-1)
-    return jax.vmap(dissimilarity_map)(patches, drawn)
+        return jnp.mean((patches - reconstructions) ** 2, axis=-1)
+    return jax.vmap(dissimilarity_map)(patches, reconstructions)

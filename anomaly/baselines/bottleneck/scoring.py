@@ -17,19 +17,22 @@ _LARGEST_CHUNK = 36
 @network_jit(static_argnames="config")
 def _inspect(config: BottleneckConfig, variables: Variables, patches: jax.Array) -> PatchOutputs:
     patches = as_seen(patches, config.distance)
-    drawn = config.network.bind(variables)(patches)
+    reconstructions = config.network.bind(variables)(patches)
     return maps.of_reconstructions(
-        errors(patches, drawn, config.distance), errors(patches, drawn, "ssim"), drawn
+        errors(patches, reconstructions, config.distance),
+        errors(patches, reconstructions, "ssim"),
+        reconstructions,
     )
 
 
 def score(config: BottleneckConfig, variables: Variables, image: jax.Array) -> Scores:
+    """Scores one image, as the highest value of its stitched reconstruction error."""
     inspect = functools.partial(_inspect, config, variables)
     size, stride = config.patch_size, config.stride
     # The patches of a square image fill one chunk exactly.
     square = patch_origins(config.working_size, config.working_size, size=size, stride=stride)
     chunk_size = min(square.size // 2, _LARGEST_CHUNK)
-    found = inspect_in_patches(
+    outputs = inspect_in_patches(
         inspect, image, size=size, stride=stride, rim=0, chunk_size=chunk_size
     )
-    return maps.scores_of(found, size=size, stride=stride)
+    return maps.scores_of(outputs, size=size, stride=stride)

@@ -1,4 +1,4 @@
-"""Training a bottleneck autoencoder to reconstruct turned patches of good images."""
+"""Training a bottleneck autoencoder to reconstruct rotated patches of good images."""
 
 from typing import Any
 
@@ -26,8 +26,8 @@ def train_step(
     patches = as_seen(patches, config.distance)
 
     def objective(params: Any) -> jax.Array:
-        drawn = config.network.bind(state.variables | {"params": params})(patches)
-        return errors(patches, drawn, config.distance).mean()
+        reconstructions = config.network.bind(state.variables | {"params": params})(patches)
+        return errors(patches, reconstructions, config.distance).mean()
 
     loss, grads = jax.value_and_grad(objective)(state.params)
     progress = step / config.steps if config.schedule == "one_cycle" else _PEAK_PROGRESS
