@@ -14,7 +14,7 @@ os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PIXELS))
 
 from data_pipelines.datasets.category import Category, read_category
 from data_pipelines.datasets.data_set import DataSet
-from data_pipelines.io.reader import read_image
+from data_pipelines.io.images import read_image
 from data_pipelines.transforms.crops import ImagePool, make_pool, random_crops, random_flips
 from data_pipelines.transforms.patches import (
     extract_patches,

@@ -212,12 +212,13 @@ def write_modules(tmp_path, monkeypatch):
 
 @pytest.fixture
 def install(write_modules):
-    """Offers entry points as pip would, under the package name `lab-tools`. None takes them away."""
+    """Offers entry points as pip would, under the package name `lab-tools`. None removes them."""
 
     def install(points):
         folder = write_modules({}) / "lab_tools-1.0.dist-info"
         if points is None:
-            return shutil.rmtree(folder)
+            shutil.rmtree(folder)
+            return
         metadata = "Metadata-Version: 2.1\nName: lab-tools\nVersion: 1.0\n"
         write_modules(
             {f"{folder.name}/METADATA": metadata, f"{folder.name}/entry_points.txt": points}

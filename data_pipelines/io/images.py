@@ -4,6 +4,7 @@ import concurrent.futures
 import dataclasses
 import functools
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -54,6 +55,20 @@ def read_pixels(path: Path) -> np.ndarray:
     Colour is RGB. A picture without colour has one channel, however it was stored.
     """
     return pixels_of(Picture(path, read_file(path)))
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+    """Reads a file as an upright (height, width, channels) float32 image in [0, 1].
+
+    Colour is RGB, without alpha. An image without colour has one channel, however it was stored.
+    8-bit values are divided by 255 and 16-bit values by 65,535.
+
+    Raises:
+        FlawbenchError: If the file is missing, damaged or no image.
+    """
+    pixels = read_pixels(Path(path))
+    white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+    return np.asarray(np.divide(pixels, white, dtype=np.float32))
 
 
 @dataclasses.dataclass(frozen=True)
