@@ -45,6 +45,8 @@ class Prediction(NamedTuple):
     scores: Scores
     verdict: Verdict | None
     """None where there were too few good images to set a threshold."""
+    image: np.ndarray
+    """What the method saw: the pixels after preprocessing."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,12 +86,13 @@ class Detector:
         return scores._replace(anomaly_map=anomaly_map, support=support)
 
     def predict(self, pixels: np.ndarray, *, exclude_group: int | None = None) -> Prediction:
-        """Inspects one image, as `read_pixels` gives it, and without one stored part if asked."""
-        scores = self._score(self.preprocessing(pixels), exclude_group)
+        """Inspects one image, as `read_pixels` gives it, without one stored group if asked."""
+        image = self.preprocessing(pixels)
+        scores = self._score(image, exclude_group)
         if self.calibration is None:
-            return Prediction(scores, None)
+            return Prediction(scores, None, image)
         verdict = decide(scores.image, self.calibration.thresholds.image)
-        return Prediction(scores, Verdict(int(verdict)))
+        return Prediction(scores, Verdict(int(verdict)), image)
 
     def with_state(self, state: Any) -> "Detector":
         """For a copy of the state on another device."""
@@ -103,7 +106,7 @@ class Detector:
         groups: Mapping[ImageFile, int] | None = None,
         watch: Watcher = lambda scores: None,
     ) -> dict[Path, GoodScore]:
-        """Scores each image, without its own stored part if it is among `groups`."""
+        """Scores each image, without its own stored group if it is among `groups`."""
 
         def score(state: Any, image: ImageFile) -> Scores:
             exclude_group = (groups or {}).get(image)
@@ -119,6 +122,7 @@ class Detector:
 
 
 def finite_score(prediction: Prediction, path: Path) -> float:
+    """The image's score. One that is not finite is an error, since it would pass as good."""
     if not math.isfinite(score := float(prediction.scores.image)):
         raise FlawbenchError(f"the model's score for {path} is not a finite number")
     return score

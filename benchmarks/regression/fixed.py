@@ -14,7 +14,7 @@ import numpy as np
 import inspection
 from benchmarks.regression.expectations import Case, Figures
 from data_pipelines.datasets.category import Category
-from inspection.metrics import pixel_metrics
+from inspection.metrics.evaluator import Evaluator
 from inspection.regions import enlarge
 
 FOLDER = Path(__file__).with_name("models")
@@ -26,20 +26,23 @@ def _measure(method: str, category: Category, seed: int) -> Figures:
     del seed
     results = inspection.load(FOLDER / method).predict([x.image.path for x in category.test])
     found: dict[str, list[float]] = collections.defaultdict(list)
-    for sample, result in zip(category.test, results, strict=True):
-        if result.mask is None or result.anomaly_map is None:
-            raise inspection.FlawbenchError(result.error)
-        kind, due = ("defect", "defective") if sample.defective else ("good", "good")
-        found[f"{kind}_score"].append(result.score)
-        found[f"{kind}_accuracy"].append(result.verdict == due)
-        if sample.mask:
-            truth = sample.mask.marks()
-            found["map_on_defects"].append(enlarge(result.anomaly_map, truth.shape)[truth].mean())
-            found["iou"].append(pixel_metrics.overlap(result.mask, truth).iou)
-    return {name: float(np.mean(values)) for name, values in found.items()}
+    with Evaluator() as evaluator:
+        for index, (sample, result) in enumerate(zip(category.test, results, strict=True)):
+            if result.mask is None or (anomaly_map := result.anomaly_map) is None:
+                raise inspection.FlawbenchError(result.error)
+            kind, due = ("defect", "defective") if sample.defective else ("good", "good")
+            found[f"{kind}_score"].append(result.score)
+            found[f"{kind}_accuracy"].append(result.verdict == due)
+            if sample.mask:
+                truth = sample.mask.marks()
+                found["map_on_defects"].append(enlarge(anomaly_map, truth.shape)[truth].mean())
+                evaluator.add(index, result.score, anomaly_map, {"saved": result.mask}, truth)
+        iou = evaluator.region_metrics("saved")["iou"]
+    return {name: float(np.mean(values)) for name, values in found.items()} | {"iou": iou}
 
 
 def cases(demo: Callable[[str], Category]) -> list[Case]:
+    """`demo` loads a demo category by its name."""
     return [
         Case("fixed", name, method, functools.partial(_measure, method, demo(name)))
         for method, name in MODELS.items()

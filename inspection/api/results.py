@@ -71,6 +71,7 @@ class Inspection(NamedTuple):
 
 
 def defects_in(mask: np.ndarray) -> tuple[Defect, ...]:
+    """The 8-connected regions of a boolean mask, largest first."""
     boxes = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)[2][1:]
     return tuple(sorted((Defect(*box) for box in boxes.tolist()), key=lambda x: -x.area))
 

@@ -17,6 +17,8 @@ _ROUNDING = 1e-20
 
 
 class Estimate(NamedTuple):
+    """A metric at each seed, the size of its sample, and its interval if it has one."""
+
     by_seed: tuple[float, ...]
     n: int
     low: float | None
@@ -32,6 +34,7 @@ class Estimate(NamedTuple):
 
 
 def clopper_pearson(right: float, n: float) -> tuple[float, float]:
+    """The exact binomial interval for `right` of `n`. Either may be a mean over seeds."""
     low = stats.beta.ppf(_TAIL, right, n - right + 1) if right > 0 else 0.0
     high = stats.beta.ppf(1 - _TAIL, right + 1, n - right) if right < n else 1.0
     return float(low), float(high)
@@ -167,7 +170,7 @@ def average_precision(scores: np.ndarray, defective: np.ndarray) -> Estimate:
 
 
 def mean(values: np.ndarray, *, most: float = np.inf) -> Estimate:
-    """The mean of a measure from 0 to `most`, with Student's t interval. One image has none."""
+    """The mean of a quantity from 0 to `most`, with Student's t interval. One image has none."""
     by_seed, n = tuple(values.mean(axis=1).tolist()), values.shape[1]
     if n == 1:
         return Estimate(by_seed, n, None, None)

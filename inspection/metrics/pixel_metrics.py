@@ -4,7 +4,7 @@ Pixels are counted in bins of their score, so that the curves of any set of imag
 sum, and memory does not grow with the images' size.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +19,11 @@ _SHARES_ABOVE = np.geomspace(1, 1e-6, 1023)
 PIXELS_SAMPLED = 2**22
 
 
-def bin_edges(maps: Sequence[np.ndarray]) -> np.ndarray:
-    step = 1 + sum(plane.size for plane in maps) // PIXELS_SAMPLED
-    sample = np.sort(np.concatenate([plane.ravel()[::step] for plane in maps]))
+def bin_edges(maps: Iterable[np.ndarray], *, pixels: int) -> np.ndarray:
+    """Ascending edges for `count_pixels`, from a sample of maps that have `pixels` in all."""
+    step = 1 + pixels // PIXELS_SAMPLED
+    # A view would keep its whole map in memory.
+    sample = np.sort(np.concatenate([plane.ravel()[::step].copy() for plane in maps]))
     return np.asarray(sample[np.rint((1 - _SHARES_ABOVE) * (len(sample) - 1)).astype(int)])
 
 
@@ -60,6 +62,8 @@ def area_under_curve(
 
 
 class Overlap(NamedTuple):
+    """Detected against true pixels, in one image."""
+
     intersection: float
     union: float
     covered_regions: float
@@ -71,12 +75,15 @@ class Overlap(NamedTuple):
 
 
 def overlap(found: np.ndarray, truth: np.ndarray) -> Overlap:
+    """Of two (height, width) boolean masks."""
     labels = label_regions(truth)[truth]
     covered = (found[truth] / np.bincount(labels)[labels]).sum()
     return Overlap(float((found & truth).sum()), float((found | truth).sum()), float(covered))
 
 
 class Areas(NamedTuple):
+    """Detected against true regions, in one image."""
+
     found_areas: int
     """True regions that a detected region touches."""
     false_areas: int
@@ -85,6 +92,7 @@ class Areas(NamedTuple):
 
 
 def match_areas(found: np.ndarray, truth: np.ndarray) -> Areas:
+    """Pairs the connected regions of two (height, width) boolean masks by whether they touch."""
     true, detected = label_regions(truth), label_regions(found)
     hit, justified = (len(np.unique(labels[found & truth])) for labels in (true, detected))
     return Areas(hit, int(detected.max()) - justified, int(true.max()) - hit)

@@ -29,7 +29,7 @@ def brute_force_aupro(maps, truths):
 
 
 def ours(maps, truths):
-    edges = pixel_metrics.bin_edges(maps)
+    edges = pixel_metrics.bin_edges(maps, pixels=sum(plane.size for plane in maps))
     pairs = zip(maps, truths, strict=True)
     good, defective, regions = sum(pixel_metrics.count_pixels(m, t, edges) for m, t in pairs)
     return area_under_curve(good, defective), area_under_curve(good, regions, limit=AUPRO_LIMIT)
