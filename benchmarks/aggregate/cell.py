@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchmarks.aggregate.table_metrics import METRICS
+from benchmarks.run.experiment import Experiment
 from benchmarks.spec import Panel, Protocol
 from inspection.metrics import image_metrics
 
@@ -46,12 +47,16 @@ class Cell:
 
 
 class Entry(NamedTuple):
-    """A cell and its place on the page. One without a heading is only in the CSV."""
+    """A cell and its place on the page. One without a heading is only in the CSV.
+
+    `row` and `heading` are plain text. A total or a quoted figure has no `experiment`.
+    """
 
     cell: Cell
     panel: Panel
     row: str
     heading: str
+    experiment: Experiment | None = None
 
 
 def total(cells: Sequence[Cell]) -> Cell:

@@ -8,36 +8,32 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks import published
-from benchmarks.aggregate import thresholds
 from benchmarks.aggregate.cell import TOTAL, Cell, Entry, total
-from benchmarks.aggregate.predictions import PooledRun, Predictions, pooled_runs_of
+from benchmarks.aggregate.predictions import Predictions, Runs, runs_of, thresholds_of
 from benchmarks.aggregate.table_metrics import METRICS
 from benchmarks.run.data_selection import how_to_get
-from benchmarks.run.plan import Experiment, Plan
+from benchmarks.run.experiment import Experiment
+from benchmarks.run.plan import Plan
 from benchmarks.run.schedule import Outcomes, has_failed
 from benchmarks.spec import FROM_GOOD_IMAGES, Column, Panel, Row
 from inspection.calibration import scores_needed
-from inspection.registry import find_method
 from inspection.splits import images_for_a_score
 
 _NO_MASKS = (
     "no masks: the set has image labels only, and metrics of pixels, regions and patches need "
     "masks in ground_truth/"
 )
+_NO_PATCHES = (
+    "undefined: the method's patch scores are not on the grid of its patch_size and stride"
+)
 
 
-def described(experiment: Experiment, plan: Plan, outcomes: Outcomes) -> Cell:
-    """A cell without a metric: how the line's runs were made, or why there are none."""
-    cell = Cell(
-        experiment.dataset,
-        "all",
-        experiment.row.method,
-        "",
-        "",
-        seeds=experiment.seeds,
-        budget=plan.budget,
+def _blank(experiment: Experiment, plan: Plan, outcomes: Outcomes) -> Cell:
+    """A cell without a metric: how the experiment's runs were made, or why there are none."""
+    cell = Cell(experiment.dataset, "all", experiment.row.method, "", "", seeds=experiment.seeds)
+    cell = dataclasses.replace(
+        cell, budget=plan.budget, synthetic=plan.data.synthetic, variant=experiment.variant
     )
-    cell = dataclasses.replace(cell, synthetic=plan.data.synthetic, variant=experiment.variant)
     if experiment.refusal:
         return dataclasses.replace(cell, note=f"not run: {experiment.refusal}")
     if not experiment.jobs and experiment.dataset in plan.data.loaded:
@@ -45,11 +41,7 @@ def described(experiment: Experiment, plan: Plan, outcomes: Outcomes) -> Cell:
     if not experiment.jobs:
         note = f"not run: no {experiment.dataset} data; {how_to_get(experiment.dataset)}"
         return dataclasses.replace(cell, note=note)
-    if not (
-        runs := [
-            run for pooled_run in pooled_runs_of(experiment, outcomes) for run in pooled_run.runs
-        ]
-    ):
+    if not (runs := [run for folds in runs_of(experiment, outcomes) for run in folds]):
         job = next(job for job in experiment.jobs if isinstance(outcomes[job], str))
         status = "failed" if has_failed(job, outcomes[job]) else "not run"
         return dataclasses.replace(cell, note=f"{status}: {outcomes[job]}")
@@ -67,16 +59,16 @@ def described(experiment: Experiment, plan: Plan, outcomes: Outcomes) -> Cell:
     )
 
 
-def _with_thresholds(cell: Cell, experiment: Experiment, pooled_runs: Sequence[PooledRun]) -> Cell:
-    if not pooled_runs or not cell.protocol:
+def _with_thresholds(cell: Cell, experiment: Experiment, runs: Runs) -> Cell:
+    if not runs or not cell.protocol:
         return cell
-    if (by_fold := thresholds.by_fold(experiment, pooled_runs, cell.protocol)) is None:
+    if (by_fold := thresholds_of(experiment, runs, cell.protocol)) is None:
         is_calibrated = cell.protocol in FROM_GOOD_IMAGES
         rule, scores = ("calibration", scores_needed()) if is_calibrated else ("MVTec's rule", 1)
-        needed = scores * images_for_a_score(find_method(experiment.row.method))
+        needed = scores * images_for_a_score(experiment.method)
         note = f"too few images: {rule} needs {needed} different good training images"
         return dataclasses.replace(cell, note=note)
-    rates = [run.false_alarm_rate or 0 for pooled_run in pooled_runs for run in pooled_run.runs]
+    rates = [run.false_alarm_rate or 0 for folds in runs for run in folds]
     return dataclasses.replace(
         cell,
         thresholds=tuple(by_fold.ravel().tolist()),
@@ -84,16 +76,14 @@ def _with_thresholds(cell: Cell, experiment: Experiment, pooled_runs: Sequence[P
     )
 
 
-def _predictions(
-    cell: Cell, experiment: Experiment, pooled_runs: Sequence[PooledRun], kind: str | None
-) -> Predictions:
+def _predictions(cell: Cell, experiment: Experiment, runs: Runs, kind: str | None) -> Predictions:
     """For one kind of defect, or else for the half, or all, that the cell's subset names."""
     test, subsets = experiment.test, ("all", experiment.split)
     return Predictions(
-        pooled_runs,
+        runs,
         experiment.config,
-        thresholds.rule_of(experiment, cell.protocol),
-        np.reshape(cell.thresholds, (len(pooled_runs), -1)),
+        experiment.rule(cell.protocol),
+        np.reshape(cell.thresholds, (len(runs), -1)),
         np.array([sample.defective for sample in test]),
         np.array([s.kind == kind if kind else cell.subset in (*subsets, s.half) for s in test]),
     )
@@ -102,43 +92,38 @@ def _predictions(
 def _control_predictions(
     cell: Cell, control: Experiment, outcomes: Outcomes, kind: str | None
 ) -> Predictions | None:
-    pooled_runs = pooled_runs_of(control, outcomes)
-    decided = _with_thresholds(cell, control, pooled_runs)
-    return (
-        _predictions(decided, control, pooled_runs, kind)
-        if pooled_runs and not decided.note
-        else None
-    )
+    runs = runs_of(control, outcomes)
+    decided = _with_thresholds(cell, control, runs)
+    return _predictions(decided, control, runs, kind) if runs and not decided.note else None
 
 
 def _measured(
     cell: Cell,
     experiment: Experiment,
-    pooled_runs: Sequence[PooledRun],
+    runs: Runs,
     kind: str | None = None,
     name: str = "",
     control: Predictions | None = None,
 ) -> Cell:
-    measure = METRICS[name or cell.metric]
-    # This comes before "too few images", since more images would not help.
-    if pooled_runs and measure.level != "image" and not experiment.jobs[0].category.has_masks:
+    metric = METRICS[name or cell.metric]
+    # These come before "too few images", since more images would not help.
+    if runs and metric.level != "image" and not experiment.jobs[0].category.has_masks:
         return dataclasses.replace(cell, note=_NO_MASKS)
+    if metric.level == "patch" and not all(run.has_patch_truth for folds in runs for run in folds):
+        return dataclasses.replace(cell, note=_NO_PATCHES)
     if cell.note:
         return cell
-    predictions = dataclasses.replace(
-        _predictions(cell, experiment, pooled_runs, kind), control=control
-    )
-    if not predictions.chosen.any() or not (estimate := measure.estimate(predictions)):
+    predictions = dataclasses.replace(_predictions(cell, experiment, runs, kind), control=control)
+    if not predictions.chosen.any() or not (estimate := metric.estimate(predictions)):
         return dataclasses.replace(cell, note="undefined: this run can't give this metric")
+    correct = (estimate.right or estimate.value * estimate.n) if metric.style == "rate" else None
     return dataclasses.replace(
         cell,
         value=estimate.value,
         low=estimate.low,
         high=estimate.high,
         n=estimate.n,
-        correct=(estimate.right or estimate.value * estimate.n)
-        if measure.style == "rate"
-        else None,
+        correct=correct,
         seed_values=estimate.by_seed,
         seed_std=statistics.stdev(estimate.by_seed) if len(estimate.by_seed) > 1 else None,
     )
@@ -177,21 +162,19 @@ def _subsets(
 def _experiment_entries(
     plan: Plan, panel: Panel, experiment: Experiment, outcomes: Outcomes
 ) -> Iterator[Entry]:
-    protocol = thresholds.own_protocol(experiment) if panel.protocol == "paper" else panel.protocol
+    protocol = experiment.own_protocol if panel.protocol == "paper" else panel.protocol
     if protocol is None:
         return
-    pooled_runs = pooled_runs_of(experiment, outcomes)
-    plain = described(experiment, plan, outcomes)
-    decided = _with_thresholds(
-        dataclasses.replace(plain, protocol=protocol), experiment, pooled_runs
-    )
+    runs = runs_of(experiment, outcomes)
+    plain = _blank(experiment, plan, outcomes)
+    decided = _with_thresholds(dataclasses.replace(plain, protocol=protocol), experiment, runs)
     control = plan.control_of(experiment)
     for column in (x for x in panel.columns if control or not x.is_gain):
-        blank = decided if column.needs_threshold else plain
+        start = decided if column.needs_threshold else plain
         for subset, kind, heading in _subsets(plan, panel, column, experiment.dataset):
             paper = _published(plan, panel, experiment.row, experiment.dataset, column.metric, kind)
             paper = None if not kind and subset in ("even", "odd") else paper
-            cell = dataclasses.replace(blank, metric=column.metric, subset=subset, paper=paper)
+            cell = dataclasses.replace(start, metric=column.metric, subset=subset, paper=paper)
             title, against = experiment.title, None
             if control and column.is_gain:
                 title = f"{title}, against {control.title}"
@@ -199,27 +182,27 @@ def _experiment_entries(
                     cell, control=f"{control.row.method} {control.variant}".strip()
                 )
                 against = _control_predictions(cell, control, outcomes, kind)
-            cell = _measured(cell, experiment, pooled_runs, kind, column.measure, against)
+            cell = _measured(cell, experiment, runs, kind, column.measure, against)
             if heading or cell.value is not None:
-                yield Entry(cell, panel, title, heading)
+                yield Entry(cell, panel, title, heading, experiment)
 
 
 def _best_entries(
     plan: Plan, panel: Panel, experiments: Sequence[Experiment], outcomes: Outcomes
 ) -> Iterator[Entry]:
-    """The entries of the best of one method's lines. A sweep with a gap has none: it shows why."""
+    """The entries of the best of one method's rows. A sweep with a gap has none: it shows why."""
     merits = {}
     for experiment in experiments:
-        cell = described(experiment, plan, outcomes)
+        cell = _blank(experiment, plan, outcomes)
         cell = dataclasses.replace(cell, metric=panel.best_only, subset="even")
-        merits[experiment] = _measured(cell, experiment, pooled_runs_of(experiment, outcomes))
+        merits[experiment] = _measured(cell, experiment, runs_of(experiment, outcomes))
     gap = next((cell.note for cell in merits.values() if cell.note), "")
     best = max(experiments, key=lambda experiment: merits[experiment].value or 0)
     for entry in _experiment_entries(plan, panel, best, outcomes):
         cell = dataclasses.replace(entry.cell, variant="best")
         if gap:
             cell = dataclasses.replace(cell, value=None, n=None, seed_values=(), note=gap)
-        yield entry._replace(cell=cell, row=find_method(best.row.method).title)
+        yield entry._replace(cell=cell, row=best.method.title)
 
 
 def _quoted_entries(plan: Plan, panel: Panel, dataset: str, method: str) -> Iterator[Entry]:
@@ -242,7 +225,8 @@ def _total_entries(plan: Plan, panel: Panel, entries: Sequence[Entry]) -> Iterat
     for column in filter(operator.attrgetter("total"), panel.columns):
         for title, row in rows.items():
             place = (panel, title, column.heading)
-            if len(cells := [e.cell for e in entries if e[1:] == place]) < len(plan.data.names):
+            cells = [e.cell for e in entries if (e.panel, e.row, e.heading) == place]
+            if len(cells) < len(plan.data.names):
                 continue  # A row that runs on some categories only.
             cell = total(cells)
             paper = _published(plan, panel, row, TOTAL, column.metric)
@@ -254,6 +238,7 @@ def _total_entries(plan: Plan, panel: Panel, entries: Sequence[Entry]) -> Iterat
 
 
 def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
+    """Every cell of a table that has rows, in the order of its CSV."""
     entries: list[Entry] = []
     for dataset in plan.data.names:
         for panel in plan.table.panels:
@@ -262,9 +247,7 @@ def compute_entries(plan: Plan, outcomes: Outcomes) -> list[Entry]:
             ]
             if panel.best_only:
                 for method in dict.fromkeys(experiment.row.method for experiment in experiments):
-                    own = [
-                        experiment for experiment in experiments if experiment.row.method == method
-                    ]
+                    own = [x for x in experiments if x.row.method == method]
                     entries += _best_entries(plan, panel, own, outcomes)
             else:
                 for experiment in experiments:

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from benchmarks import published
 from benchmarks.aggregate.cell import TOTAL, Cell, total
-from benchmarks.render.grids import grid
-from benchmarks.render.text import escape
 from benchmarks.run.data_selection import how_to_get
 from benchmarks.run.plan import Plan
-from data_pipelines.datasets.category import DEFECT, GOOD, Category
+from data_pipelines.datasets.category import GOOD, Category
 from data_pipelines.io.images import ImageFile
 
-_METRICS = ("images", "width", "height")
+COUNTED = ("images", "width", "height")
 
 
 def _groups(name: str, category: Category | None) -> list[tuple[str, Sequence[ImageFile]]]:
@@ -39,7 +37,7 @@ def _count_each(plan: Plan) -> Iterator[Cell]:
             note = (
                 "" if name in plan.data.loaded else f"not run: no {name} data; {how_to_get(name)}"
             )
-            for metric, value, paper in zip(_METRICS, ours, theirs, strict=True):
+            for metric, value, paper in zip(COUNTED, ours, theirs, strict=True):
                 yield Cell(
                     name,
                     subset,
@@ -54,6 +52,7 @@ def _count_each(plan: Plan) -> Iterator[Cell]:
 
 
 def count(plan: Plan) -> Iterator[Cell]:
+    """Every cell of a table that has no rows."""
     cells = list(_count_each(plan))
     yield from cells
     if plan.table.labelled and len(plan.data.names) > 1:
@@ -64,40 +63,3 @@ def count(plan: Plan) -> Iterator[Cell]:
             parts = [own.get(n, none if n in plan.data.loaded else absent) for n in plan.data.names]
             cell = total(parts)
             yield dataclasses.replace(cell, paper=paper if plan.data.are_defaults else None)
-
-
-def _entries(images: Cell, width: Cell, height: Cell) -> list[str]:
-    training = {published.TRAIN: "training, good", published.TRAIN_DEFECTIVE: "training, defective"}
-    heading = training.get(images.subset, f"test, {images.subset}")
-    ours = [f"**{images.value}**", f"**{width.value}x{height.value}**"]
-    amount, size = ours if images.value else ["not run" if images.note else "**0**"] * 2
-    theirs = [str(images.paper), f"{width.paper}x{height.paper}"] if width.paper else ["", ""]
-    return [escape(heading), amount, theirs[0], size, theirs[1]]
-
-
-def grids(cells: Sequence[Cell]) -> Iterator[str]:
-    yield "Read from the files, in bold. The size is the commonest one."
-    for name in dict.fromkeys(cell.dataset for cell in cells):
-        by_metric = ([c for c in cells if (c.dataset, c.metric) == (name, m)] for m in _METRICS)
-        columns = [_entries(*three) for three in zip(*by_metric, strict=True)]
-        labels = [escape(name), "Images", "published", "Size", "published"]
-        heading, *rows = (row for row in zip(labels, *columns, strict=True) if any(row[1:]))
-        yield grid(heading, rows)
-
-
-def by_class(cells: Sequence[Cell]) -> Iterator[str]:
-    """Categories run across, as in the TSDNet paper."""
-    yield "Defective / good images. Ours are read from the files, and in bold."
-    counts = {(cell.dataset, cell.subset): cell for cell in cells if cell.metric == "images"}
-    names = list(dict.fromkeys(cell.dataset for cell in cells))
-    absent = {cell.dataset for cell in cells if cell.note}
-    rows = []
-    halves = {"Train": (published.TRAIN_DEFECTIVE, published.TRAIN), "Test": (DEFECT, GOOD)}
-    for half, subsets in halves.items():
-        ours, theirs = [half], [f"{half}, published"]
-        for name in names:
-            pair = [counts.get((name, subset), Cell("", "", "", "", "", 0)) for subset in subsets]
-            ours.append("not run" if name in absent else f"**{pair[0].value} / {pair[1].value}**")
-            theirs.append(f"{pair[0].paper} / {pair[1].paper}" if pair[0].paper else "")
-        rows += [ours, theirs] if any(theirs[1:]) else [ours]
-    yield grid(["Class", *map(escape, names)], rows)

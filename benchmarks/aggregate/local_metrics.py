@@ -3,7 +3,6 @@
 import numpy as np
 
 from benchmarks.aggregate.predictions import Predictions, is_flagged
-from benchmarks.run.evaluation import Run
 from inspection.metrics import image_metrics
 from inspection.metrics.image_metrics import Estimate
 from inspection.metrics.pixel_metrics import AUPRO_LIMIT, Overlap, area_under_curve
@@ -15,25 +14,33 @@ LEAST_DEFECT_SHARE = 0.001
 _MOST_LEVELS = 2**13
 
 
-def counted_patches(run: Run, image: int, *, defective: bool) -> np.ndarray:
+def counted_patches(shares: np.ndarray, *, defective: bool) -> np.ndarray:
     """Which of an image's patches count: all of a good one's, and those that hold a defect."""
-    return run.patch_shares[image] >= (LEAST_DEFECT_SHARE if defective else 0)
+    return shares >= (LEAST_DEFECT_SHARE if defective else 0)
+
+
+def _patches(predictions: Predictions) -> tuple[list[list[np.ndarray]], list[np.ndarray]]:
+    """The patches' scores by seed and image, and their shares of the true mask by image."""
+    scores = predictions.pooled(lambda run: run.patch_scores)
+    return scores, predictions.pooled(lambda run: run.patch_shares)[0]
 
 
 def patch_accuracy(predictions: Predictions, *, defective: bool) -> Estimate | None:
+    """The share of the good, or of the defective, patches that is judged rightly."""
     if predictions.rule == "area":
         return None  # It judges whole images only.
+    by_seed, shares = _patches(predictions)
     counted = {
         image: patches
         for image in predictions.images(defective=defective)
-        if (patches := counted_patches(predictions.runs[0], image, defective=defective)).any()
+        if (patches := counted_patches(shares[image], defective=defective)).any()
     }
     right = [
         [
-            (is_flagged(run.patch_scores[image], thresholds[image])[patches] == defective).sum()
+            (is_flagged(scores[image], thresholds[image])[patches] == defective).sum()
             for image, patches in counted.items()
         ]
-        for run, thresholds in zip(predictions.runs, predictions.image_thresholds, strict=True)
+        for scores, thresholds in zip(by_seed, predictions.image_thresholds, strict=True)
     ]
     totals = np.array([patches.sum() for patches in counted.values()])
     return image_metrics.patch_accuracy(np.array(right), totals) if counted else None
@@ -66,26 +73,25 @@ def _tally(scores: list[list[np.ndarray]]) -> np.ndarray:
 
 
 def patch_auroc(predictions: Predictions) -> Estimate | None:
-    images = np.flatnonzero(predictions.chosen).tolist()
+    """Of the patches that hold a defect, against those of the good images."""
+    images, (by_seed, shares) = np.flatnonzero(predictions.chosen).tolist(), _patches(predictions)
 
-    def classes(run: Run, image: int) -> list[np.ndarray]:
+    def classes(scores: np.ndarray, image: int) -> list[np.ndarray]:
         defective = bool(predictions.defective[image])
-        counted = counted_patches(run, image, defective=defective)
-        return _in_class(run.patch_scores[image][counted], defective)
+        return _in_class(scores[counted_patches(shares[image], defective=defective)], defective)
 
-    counts = [_tally([classes(run, image) for image in images]) for run in predictions.runs]
+    counts = [_tally([classes(own[image], image) for image in images]) for own in by_seed]
     return _area(counts, predictions.defective[images])
 
 
 def clean_patch_auroc(predictions: Predictions) -> Estimate | None:
     """Also counts the clean patches of defective images as good, for sets with few good images."""
-    images = np.flatnonzero(predictions.chosen).tolist()
+    images, (by_seed, shares) = np.flatnonzero(predictions.chosen).tolist(), _patches(predictions)
 
-    def classes(run: Run, image: int) -> list[np.ndarray]:
-        scores, shares = run.patch_scores[image], run.patch_shares[image]
-        return [scores[shares == 0], scores[shares >= LEAST_DEFECT_SHARE]]
+    def classes(scores: np.ndarray, image: int) -> list[np.ndarray]:
+        return [scores[shares[image] == 0], scores[shares[image] >= LEAST_DEFECT_SHARE]]
 
-    counts = [_tally([classes(run, image) for image in images]) for run in predictions.runs]
+    counts = [_tally([classes(own[image], image) for image in images]) for own in by_seed]
     return _area(counts, np.zeros(len(images)))
 
 
@@ -100,29 +106,31 @@ def resampled_image_auroc(predictions: Predictions) -> Estimate | None:
 
 
 def pixel_area(predictions: Predictions, *, by_region: bool) -> Estimate | None:
+    """The pixel AUROC, or `by_region` the AUPRO."""
     planes, limit = ([0, 2], AUPRO_LIMIT) if by_region else ([0, 1], 1.0)
     # Each fold's run has bins of its own, so folds can't be pooled.
-    folds = predictions.pooled_runs[0].fold_of_image[predictions.chosen]
+    folds = predictions.fold_of_image[predictions.chosen]
     in_fold = (folds[:, None] == np.unique(folds))[..., None, None]
-    counts = [
-        run.pixel_counts[predictions.chosen][:, None, planes] * in_fold for run in predictions.runs
-    ]
+    by_seed = np.array(predictions.pooled(lambda run: run.pixel_counts))
+    counts = [own[predictions.chosen][:, None, planes] * in_fold for own in by_seed]
     return _area(counts, np.zeros(predictions.chosen.sum()), limit)
 
 
 def regions(predictions: Predictions, *, by_region: bool) -> Estimate | None:
-    true_regions = np.rint(predictions.runs[0].pixel_counts[:, 2].sum(axis=-1))
-    images = np.flatnonzero(predictions.chosen & (true_regions > 0))
+    """The mean IoU over the images with true regions, or `by_region` the mean overlap."""
+    counts = np.array(predictions.pooled(lambda run: run.pixel_counts)[0])
+    true_regions = np.rint(counts[:, 2].sum(axis=-1))
+    if not len(images := np.flatnonzero(predictions.chosen & (true_regions > 0))):
+        return None
 
-    def fractions(run: Run) -> np.ndarray:
-        found = Overlap(*run.overlaps[predictions.rule][images].T)
+    def fractions(overlaps: np.ndarray) -> np.ndarray:
+        found = Overlap(*overlaps[images].T)
         if by_region:
             return np.stack([found.covered_regions, true_regions[images]], axis=-1)
         return np.stack([found.iou, np.ones(len(images))], axis=-1)
 
-    if not len(images):
-        return None
-    amounts = [fractions(run) for run in predictions.runs]
+    by_seed = np.array(predictions.pooled(lambda run: run.overlaps[predictions.rule]))
+    amounts = [fractions(overlaps) for overlaps in by_seed]
     return image_metrics.resampled(
         lambda sums: sums[:, 0] / sums[:, 1], amounts, np.zeros(len(images))
     )

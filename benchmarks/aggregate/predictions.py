@@ -1,85 +1,81 @@
-"""What a metric is taken from: each seed's runs, pooled over the folds, and their thresholds."""
+"""What a metric is taken from: an experiment's runs, and each protocol's thresholds for them."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
+from benchmarks.published import rules
 from benchmarks.run.evaluation import Run
-from benchmarks.run.plan import Experiment
+from benchmarks.run.experiment import Experiment
 from benchmarks.run.schedule import Outcomes
+from benchmarks.spec import Protocol
 from flawbench_core.config import Config
 from inspection.calibration import Verdict, decide
 
-_LISTS = (
-    "scores",
-    "area_scores",
-    "map_means",
-    "ssim_errors",
-    "squared_errors",
-    "patch_scores",
-    "patch_shares",
-)
+# By seed, and then by fold.
+Runs = Sequence[Sequence[Run]]
+Value = TypeVar("Value")
 
 
-@dataclasses.dataclass(frozen=True)
-class PooledRun:
-    runs: Sequence[Run]
-
-    @functools.cached_property
-    def fold_of_image(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.runs)), [len(run.scores) for run in self.runs])
-
-    @functools.cached_property
-    def rules(self) -> list[str]:
-        """Those that have a threshold in every fold."""
-        first, *others = self.runs
-        return [rule for rule in first.thresholds if all(rule in x.thresholds for x in others)]
-
-    @functools.cached_property
-    def pooled(self) -> Run:
-        """What there is for each test image comes from all folds, and the rest from the first."""
-        runs = self.runs
-        lists: dict[str, Any] = {n: [x for run in runs for x in getattr(run, n)] for n in _LISTS}
-        return dataclasses.replace(
-            runs[0],
-            pixel_counts=np.concatenate([run.pixel_counts for run in runs]),
-            overlaps={r: np.concatenate([x.overlaps[r] for x in runs]) for r in self.rules},
-            areas={r: np.concatenate([x.areas[r] for x in runs]) for r in self.rules},
-            **lists,
-        )
-
-
-def pooled_runs_of(experiment: Experiment, outcomes: Outcomes) -> list[PooledRun]:
-    """The line's trial at each seed, or none unless all of its runs succeeded."""
+def runs_of(experiment: Experiment, outcomes: Outcomes) -> Runs:
+    """Empty unless all of the experiment's runs succeeded."""
     runs = {job: run for job in experiment.jobs if isinstance(run := outcomes[job], Run)}
     if not runs or len(runs) < len(experiment.jobs):
         return []
-    return [
-        PooledRun([run for job, run in runs.items() if job.seed == seed])
-        for seed in experiment.seeds
-    ]
+    return [[run for job, run in runs.items() if job.seed == seed] for seed in experiment.seeds]
+
+
+def _pooled(runs: Runs, field: Callable[[Run], Iterable[Value]]) -> list[list[Value]]:
+    return [[value for run in folds for value in field(run)] for folds in runs]
+
+
+def most_accurate(scores: np.ndarray, defective: np.ndarray, *, whole: bool) -> float:
+    """The lowest threshold that judges the most images rightly. `whole` allows only counts."""
+    levels = np.unique(scores)
+    candidates = np.concatenate([levels[:1] - 1, (levels[:-1] + levels[1:]) / 2, levels[-1:] + 1])
+    if whole:
+        candidates = np.unique(np.ceil(np.append(levels, 0).clip(0)))
+    passed, missed = (
+        np.searchsorted(np.sort(scores[defective == d]), candidates, "right") for d in (False, True)
+    )
+    return float(candidates[np.argmax(passed - missed)]) + 0.0
+
+
+def thresholds_of(experiment: Experiment, runs: Runs, protocol: Protocol) -> np.ndarray | None:
+    """(seeds, folds), or None where some fold had too few images to calibrate."""
+    if protocol == "oracle":
+        whole = rules.counts_windows(experiment.config)
+        defective = np.array([sample.defective for sample in experiment.test])
+        by_seed = np.array(_pooled(runs, lambda run: run.scores))
+        best = [most_accurate(scores, defective, whole=whole) for scores in by_seed]
+        return np.repeat(np.array(best)[:, None], len(runs[0]), axis=1)
+    rule = experiment.rule(protocol)
+    if any(rule not in run.thresholds for folds in runs for run in folds):
+        return None
+    return np.array([[run.thresholds[rule][0] for run in folds] for folds in runs])
 
 
 def is_flagged(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """By the same decision as a detector makes."""
     return np.asarray(decide(scores, thresholds)) == Verdict.DEFECTIVE
 
 
 @dataclasses.dataclass(frozen=True)
 class Predictions:
-    """One trial for each seed, and the test images to measure them on.
+    """A view of an experiment's runs, with the test images of all folds in one sequence.
 
     Attributes:
         rule: The key of the runs' thresholds and regions, for the metrics that need them.
         thresholds: (seeds, folds), for the metrics that need them.
         defective: (images,)
-        chosen: (images,)
+        chosen: (images,): those to measure.
         control: The same for the row that this one is compared with, if there is one.
     """
 
-    pooled_runs: Sequence[PooledRun]
+    runs: Runs
     config: Config
     rule: str
     thresholds: np.ndarray
@@ -87,19 +83,25 @@ class Predictions:
     chosen: np.ndarray
     control: "Predictions | None" = None
 
-    @property
-    def runs(self) -> list[Run]:
-        return [pooled_run.pooled for pooled_run in self.pooled_runs]
+    def pooled(self, field: Callable[[Run], Iterable[Value]]) -> list[list[Value]]:
+        """By seed and image: a field that has an entry for each of a run's test images."""
+        return _pooled(self.runs, field)
+
+    @functools.cached_property
+    def fold_of_image(self) -> np.ndarray:
+        """(images,)"""
+        folds = self.runs[0]
+        return np.repeat(np.arange(len(folds)), [len(run.scores) for run in folds])
 
     @property
     def scores(self) -> np.ndarray:
         """(seeds, images)"""
-        return np.array([run.judged(self.rule) for run in self.runs])
+        return np.array(self.pooled(lambda run: run.judged(self.rule)))
 
     @property
     def image_thresholds(self) -> np.ndarray:
         """(seeds, images)"""
-        return self.thresholds[:, self.pooled_runs[0].fold_of_image]
+        return self.thresholds[:, self.fold_of_image]
 
     @property
     def flagged(self) -> np.ndarray:
@@ -107,4 +109,5 @@ class Predictions:
         return is_flagged(self.scores, self.image_thresholds)
 
     def images(self, *, defective: bool) -> np.ndarray:
+        """The positions of the chosen images that are defective, or that are good."""
         return np.flatnonzero(self.chosen & (self.defective == defective))

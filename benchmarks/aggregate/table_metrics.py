@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.aggregate import local_metrics
 from benchmarks.aggregate.predictions import Predictions
+from benchmarks.published import rules
 from benchmarks.run.evaluation import Run
 from flawbench_core.method import Usage
 from inspection.metrics import image_metrics
@@ -50,7 +51,7 @@ def _flagged_by_fold(predictions: Predictions, *, defective: bool) -> np.ndarray
     """(seeds, folds): the share of each fold's good or defective test images that is flagged."""
     images = predictions.images(defective=defective)
     flagged = predictions.flagged[:, images]
-    folds = predictions.pooled_runs[0].fold_of_image[images]
+    folds = predictions.fold_of_image[images]
     return np.stack([flagged[:, folds == fold].mean(axis=1) for fold in np.unique(folds)], axis=1)
 
 
@@ -66,7 +67,7 @@ def _worst_fold(predictions: Predictions, *, defective: bool) -> Estimate:
 
 def _of_a_model(predictions: Predictions, *, amount: Callable[[Run], float]) -> Estimate:
     """Under cross-validation, the mean over the folds."""
-    amounts = [[amount(run) for run in pooled_run.runs] for pooled_run in predictions.pooled_runs]
+    amounts = [[amount(run) for run in folds] for folds in predictions.runs]
     return Estimate(tuple(np.mean(amounts, axis=1).tolist()), len(amounts[0]), None, None)
 
 
@@ -83,7 +84,7 @@ def _ranking(
 def _outcomes(predictions: Predictions, *, of_areas: bool) -> np.ndarray:
     """(3, seeds): true positives, false positives and false negatives."""
     if of_areas:
-        counts = np.array([run.areas[predictions.rule] for run in predictions.runs])
+        counts = np.array(predictions.pooled(lambda run: run.areas[predictions.rule]))
     else:
         flagged, truth = predictions.flagged, predictions.defective
         counts = np.stack([flagged & truth, flagged & ~truth, ~flagged & truth], axis=-1)
@@ -101,32 +102,30 @@ def _share_of_true(predictions: Predictions, *, against: int, of_areas: bool) ->
 
 
 def _usage(predictions: Predictions, *, amount: Callable[[Usage], float]) -> Estimate | None:
-    if not predictions.runs[0].usage:
+    if not predictions.runs[0][0].usage:
         return None
     return _of_a_model(predictions, amount=lambda run: amount(Usage(**run.usage)))
 
 
 def _error(predictions: Predictions, *, errors: Callable[[Run], list[float]]) -> Estimate | None:
-    values = np.array([errors(run) for run in predictions.runs])[
-        :, predictions.images(defective=False)
-    ]
+    values = np.array(predictions.pooled(errors))[:, predictions.images(defective=False)]
     return image_metrics.mean(values) if values.size and np.isfinite(values).all() else None
 
 
 def _threshold(predictions: Predictions) -> Estimate:
     by_seed = tuple(predictions.thresholds.mean(axis=1).tolist())
-    return Estimate(by_seed, len(predictions.runs[0].held_out), None, None)
+    return Estimate(by_seed, len(predictions.runs[0][0].held_out), None, None)
 
 
-def _ssim_weight(predictions: Predictions) -> Estimate:
-    return Estimate(
-        (vars(predictions.config)["ssim_weight"],), int(predictions.chosen.sum()), None, None
-    )
+def _ssim_weight(predictions: Predictions) -> Estimate | None:
+    if (ratio := rules.loss_ratio(predictions.config)) is None:
+        return None
+    return Estimate((ratio,), int(predictions.chosen.sum()), None, None)
 
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
-    """A metric.
+    """How a column's figure is computed and written.
 
     Attributes:
         estimate: Gives None where the chosen images can't give the metric.

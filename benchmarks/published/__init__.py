@@ -40,6 +40,7 @@ def threshold(category: str, method: str) -> float | None:
 
 
 def ssim_weight(category: str, method: str) -> float | None:
+    """The ratio of the two losses that the paper's Table 6 gives."""
     value: float | None = _find("ssim_weight", category, method)
     return value
 
@@ -50,6 +51,7 @@ def counts(category: str) -> dict[str, int]:
 
 
 def size(category: str, subset: str) -> list[int] | None:
+    """The width and height of a subset's images."""
     sizes = _find("sizes", category, subset) or _find("sizes", category, TRAIN)
     return sizes if subset in counts(category) else None
 
@@ -75,6 +77,7 @@ def speed() -> tuple[float, str]:
 
 
 def baseline_title(method: str) -> str:
+    """For a method that is only quoted."""
     return str(_find("baselines", method))
 
 

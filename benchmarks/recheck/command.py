@@ -50,7 +50,7 @@ def _run(arguments: Sequence[str]) -> None:
     if faults:
         print("\n".join(faults))
         raise FlawbenchError(f"{len(faults)} figures disagree with what they come from")
-    print(f"All agree{f', and so does {_README}' * (not given.output_dir)}.")
+    print("All agree." if given.output_dir else f"All agree, and so does {_README}.")
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -51,7 +51,7 @@ def _table_14(results: _Results) -> Iterator[str]:
             _RULES.get(method, protocol),
             _percent(good),
             _percent(found),
-            f"{iou.value:.2f}" + f" ({iou.paper})" * (method in published.METHODS),
+            f"{iou.value:.2f}" + (f" ({iou.paper})" if method in published.METHODS else ""),
             f"{cell('image_auroc').value:.3f}",
         )
 

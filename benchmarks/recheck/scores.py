@@ -148,7 +148,10 @@ def _patch_auroc(x: Scored, *, clean: bool) -> float:
 
 
 def _pixel_area(x: Scored, *, name: str, weight: str) -> float:
-    areas, weights = np.nan_to_num(x.column("half_" * x.is_half + name)), x.column(weight)
+    areas, weights = (
+        np.nan_to_num(x.column(f"half_{name}" if x.is_half else name)),
+        x.column(weight),
+    )
     return float(np.mean(x.by_fold(lambda own: np.average(areas[own], weights=weights[own]))))
 
 

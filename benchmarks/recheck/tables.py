@@ -37,19 +37,27 @@ def _texts(cell: Cell) -> set[str]:
     }
 
 
-def page_faults(page: Path, cells: Sequence[Cell]) -> Iterator[str]:
-    """A row's figures must be among those of the method or category that it names."""
-    methods = {method.title: name for name, method in METHODS.items()}
-    methods |= {row.label: row.method for x in TABLES if x.id == page.stem for row in x.rows}
+def _page_faults(page: Path, cells: Sequence[Cell]) -> Iterator[str]:
+    """A row's figures must be among those of the method or category that it names.
+
+    An outside method is not imported, so any label but a built-in method's may be its title.
+    """
+    rows = (row for table in TABLES if table.id == page.stem for row in table.rows)
+    methods = {escape(method.title): name for name, method in METHODS.items()}
+    methods |= {escape(row.label): row.method for row in rows if row.label}
     texts = [(cell, _texts(cell)) for cell in cells]
+    outside = set().union(*(found for cell, found in texts if cell.method not in METHODS))
+    has_gains = any(cell.control for cell in cells)
     for line in (line for line in lines_of(page) if line.startswith("|")):
         label, *fields = (field.strip() for field in re.split(r"(?<!\\)\|", line)[1:])
-        method = methods.get(label.partition(", against ")[0])
+        method = methods.get(label.partition(", against ")[0] if has_gains else label)
         own = [
             found for cell, found in texts if method == cell.method or label == escape(cell.dataset)
         ]
         # Where metrics run down, a row's label is neither.
         allowed = set().union(*(own if own or method else (found for _, found in texts)))
+        if not method:
+            allowed |= outside
         for figure in (x for x in fields if x.startswith("**") and x not in allowed):
             yield f"{page} shows {figure} for {label}, and its CSV does not"
 
@@ -64,6 +72,8 @@ _OF_DEFECTIVE = dict.fromkeys(("good_accuracy", "tnr", "fpr"), False) | dict.fro
 
 
 class Outcome(NamedTuple):
+    """How many of a table's figures were checked, and a sentence for each that is wrong."""
+
     recomputed: int
     unchecked: int
     """Figures that the scores don't bear on, such as times and sizes."""
@@ -82,11 +92,13 @@ class _Scores:
             self._runs[run][fold, row["split"], row["file"]] = row
 
     def scored(self, cell: Cell, number: int) -> Scored:
-        split = cell.subset * (cell.subset in _SPLITS)
+        split = cell.subset if cell.subset in _SPLITS else ""
         run = (cell.dataset, cell.method, cell.variant, split, str(cell.seeds[number]))
-        calibrating: dict[str, list[Row]] = collections.defaultdict(list)
+        calibrating: dict[str, list[Row]] = {}
         for (fold, role, _), row in self._runs[run].items():
-            calibrating[fold] += [row] * (role == "calibration")
+            rows = calibrating.setdefault(fold, [])
+            if role == "calibration":
+                rows.append(row)
         test = [
             row
             for row in self._runs[run].values()
@@ -97,13 +109,13 @@ class _Scores:
         stated = dict(zip(calibrating, cell.thresholds[number * len(calibrating) :], strict=False))
         return Scored(test, calibrating, stated, cell.protocol, cell.subset in _HALVES)
 
-    def by_seed(self, cell: Cell, measure: str) -> np.ndarray:
-        if measure.endswith("_gain"):
+    def by_seed(self, cell: Cell, metric: str) -> np.ndarray:
+        if metric.endswith("_gain"):
             method, _, variant = cell.control.partition(" ")
             control = dataclasses.replace(cell, method=method, variant=variant)
-            own, other = (self.by_seed(x, measure.removesuffix("_gain")) for x in (cell, control))
+            own, other = (self.by_seed(x, metric.removesuffix("_gain")) for x in (cell, control))
             return np.asarray(own - other)
-        return np.array([FORMULAS[measure](self.scored(cell, n)) for n in range(len(cell.seeds))])
+        return np.array([FORMULAS[metric](self.scored(cell, n)) for n in range(len(cell.seeds))])
 
 
 def _metric_names(table_id: str) -> dict[str, str]:
@@ -112,19 +124,19 @@ def _metric_names(table_id: str) -> dict[str, str]:
 
 
 def _recomputed(
-    cell: Cell, measure: str, cells: Sequence[Cell], scores: _Scores
+    cell: Cell, metric: str, cells: Sequence[Cell], scores: _Scores
 ) -> dict[str, typing.Any]:
     """By the cell's field."""
     if cell.dataset == TOTAL:
         place = ("subset", "method", "variant", "protocol", "metric")
         parts = [x for x in cells if all(getattr(x, name) == getattr(cell, name) for name in place)]
         return {"value": total([x for x in parts if x.dataset != TOTAL]).value}
-    by_seed = scores.by_seed(cell, measure)
+    by_seed = scores.by_seed(cell, metric)
     found: dict[str, typing.Any] = {"value": by_seed.mean(), "seed_values": by_seed}
     if len(by_seed) > 1:
         found["seed_std"] = by_seed.std(ddof=1)
-    if measure in _OF_DEFECTIVE:
-        n = (scores.scored(cell, 0).defective == _OF_DEFECTIVE[measure]).sum()
+    if metric in _OF_DEFECTIVE:
+        n = (scores.scored(cell, 0).defective == _OF_DEFECTIVE[metric]).sum()
         found |= {"n": n, "correct": n * by_seed.mean()}
     return found
 
@@ -139,6 +151,7 @@ def _disagreements(cell: Cell, found: dict[str, typing.Any]) -> Iterator[str]:
 
 
 def check(folder: Path, table_id: str) -> Outcome:
+    """Recomputes every figure of the table that its scores bear on."""
     files, names = table_files(folder, table_id), _metric_names(table_id)
     every = read_cells(files.cells)
     cells = [cell for cell in every if cell.value is not None]
@@ -146,16 +159,16 @@ def check(folder: Path, table_id: str) -> Outcome:
         return Outcome(0, len(cells), [f"{files.cells} has the unknown metric {unknown[0]}"])
     if every and not any(cell.method for cell in every):
         return Outcome(0, len(cells), [])  # A table of counts is read from the images.
-    faults, count = list(page_faults(files.markdown, cells)), 0
+    faults, count = list(_page_faults(files.markdown, cells)), 0
     if not cells:
         return Outcome(0, 0, faults)  # A table that was not run has no scores.
     scores = _Scores(files.scores)
     for cell in cells:
-        measure = names.get(cell.metric, cell.metric)
-        if METRICS[measure].style in ("size", "setting") and measure not in FORMULAS:
+        metric = names.get(cell.metric, cell.metric)
+        if METRICS[metric].style in ("size", "setting") and metric not in FORMULAS:
             continue
         try:
-            wrong = list(_disagreements(cell, _recomputed(cell, measure, cells, scores)))[:1]
+            wrong = list(_disagreements(cell, _recomputed(cell, metric, cells, scores)))[:1]
         except (KeyError, ValueError, IndexError, ZeroDivisionError) as error:
             wrong = [f"can't be recomputed ({error!r})"]
         place = " ".join(filter(None, (*dataclasses.astuple(cell)[:5], cell.variant)))

@@ -10,12 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from benchmarks.aggregate.predictions import PooledRun, Predictions
+from benchmarks.aggregate.predictions import Predictions
 from benchmarks.aggregate.table_metrics import METRICS
+from benchmarks.published import rules
 from benchmarks.regression.expectations import Case, Figures
 from benchmarks.run import evaluation
 from benchmarks.run.evaluation import Run
-from benchmarks.run.jobs import Job
+from benchmarks.run.jobs import Job, prepare_category
 from data_pipelines.datasets.category import Category
 from flawbench_core.config import Config, with_settings
 from inspection.registry import find_method
@@ -43,6 +44,7 @@ _LAST_POINTS = 5
 
 
 def small_config(method: str) -> Config:
+    """The `quick` budget's, made smaller still for a built-in method."""
     return with_settings(find_method(method).budgets["quick"], _SMALLER.get(method, {}))
 
 
@@ -65,9 +67,7 @@ def _figures(job: Job, run: Run) -> Figures:
     """None rests on the threshold, the highest of a few scores, which rounding can move far."""
     defective = np.array([sample.defective for sample in job.category.test])
     everything = np.ones_like(defective)
-    predictions = Predictions(
-        [PooledRun([run])], job.config, "", np.empty((1, 0)), defective, everything
-    )
+    predictions = Predictions([[run]], job.config, "", np.empty((1, 0)), defective, everything)
     names = [x for x in _METRICS if job.category.has_masks or METRICS[x].level == "image"]
     figures = {name: x.value for name in names if (x := METRICS[name].estimate(predictions))}
     if run.held_out_area_scores:
@@ -85,9 +85,9 @@ def _figures(job: Job, run: Run) -> Figures:
 
 
 def _measure(method: str, category: Category, seed: int) -> Figures:
-    job = Job(
-        f"{method}, seed {seed}", category, find_method(method), small_config(method), seed, None
-    )
+    config = small_config(method)
+    prepared = prepare_category(find_method(method), config, category, seed=seed)
+    job = Job(f"{method}, seed {seed}", category, prepared, minimum_area=rules.minimum_area(config))
     with tempfile.TemporaryDirectory() as cache:
         return _figures(job, evaluation.evaluate(job, Path(cache)))
 
@@ -99,5 +99,6 @@ def _name(category: Category) -> str:
 
 
 def cases(methods: Iterable[str], category: Category, *, synthetic: bool) -> list[Case]:
+    """One for each method, on a part of the category's first fold."""
     name, reduced = category.name if synthetic else _name(category), _reduced(category)
     return [Case("retrained", name, x, functools.partial(_measure, x, reduced)) for x in methods]

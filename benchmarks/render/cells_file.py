@@ -16,6 +16,7 @@ _KINDS = typing.get_type_hints(Cell)
 
 
 def cells_csv(cells: Iterable[Cell]) -> str:
+    """A cell that several panels show is written once."""
     rows = map(dataclasses.astuple, dict.fromkeys(cells))
     return csv_text([field.name for field in dataclasses.fields(Cell)], rows)
 
@@ -36,6 +37,7 @@ def _field(name: str, text: str) -> object:
 
 
 def read_cells(path: Path) -> list[Cell]:
+    """The reverse of `cells_csv`."""
     rows = read_rows(path, columns=("dataset", "subset", "method", "protocol", "metric", "value"))
     try:
         fields: list[dict[str, typing.Any]] = [

@@ -3,15 +3,13 @@
 import platform
 from collections.abc import Iterator, Sequence
 
-from anomaly.autoencoder.config import ClusteredConfig
-from anomaly.baselines.config import BaselineConfig
 from benchmarks.aggregate.cell import Cell
+from benchmarks.published import rules
 from benchmarks.render.text import code, escape
 from benchmarks.run.plan import Plan
 from benchmarks.torch_baselines import optional
 from data_pipelines.datasets.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.datasets.category import Category, DatasetStats
-from inspection.registry import find_method
 from inspection.runtime.fingerprints import library_versions
 
 SIZE_ORDER = "Sizes are width x height."
@@ -19,6 +17,7 @@ _SIZES_LISTED = 3
 
 
 def describe_stats(stats: DatasetStats) -> str:
+    """The numbers and sizes of a category's images, in words."""
     sizes = [f"{width}x{height}" for width, height in sorted(stats.sizes)]
     size = " or ".join(sizes)
     if len(sizes) > _SIZES_LISTED:
@@ -57,36 +56,20 @@ def _describe_data(category: Category, *, synthetic: bool) -> str:
     return f"{text} {category.split_note}".strip()
 
 
-def _clustering_scale(plan: Plan) -> Iterator[str]:
-    configs = (experiment.usual for experiment in plan.experiments if experiment.jobs)
-    if first := next((config for config in configs if isinstance(config, ClusteredConfig)), None):
-        yield (
-            "The paper leaves the scale of its clustering loss open. Unless a row says otherwise, "
-            f"ours is {first.dec_scale:g} times the mean KL divergence of a latent vector, and "
-            "the loss ratio applies to that."
-        )
-
-
 def _departures(plan: Plan) -> Iterator[str]:
-    """The `full` budget holds a baseline's published settings."""
-    for experiment in plan.experiments:
-        if experiment.jobs and isinstance(experiment.config, BaselineConfig):
-            ours, full = (
-                vars(experiment.config),
-                vars(find_method(experiment.row.method).budgets["full"]),
+    for x in plan.experiments:
+        changed = rules.departures(x.row.method, x.config, x.method.budgets["full"])
+        if x.jobs and changed:
+            listed = (f"{code(key)} {ours} ({theirs})" for key, (ours, theirs) in changed.items())
+            yield (
+                f"{escape(x.title)} departs from the original settings, which are in "
+                f"brackets and which `--budget full` has: {', '.join(listed)}."
             )
-            if changed := [f"{code(k)} {v} ({full[k]})" for k, v in ours.items() if v != full[k]]:
-                yield (
-                    f"{experiment.title} departs from the original settings, which are in "
-                    f"brackets and which `--budget full` has: {', '.join(changed)}."
-                )
 
 
 def _skipped(plan: Plan) -> Iterator[str]:
     for name in plan.data.loaded:
-        ran = {
-            experiment.row.method for experiment in plan.experiments if experiment.dataset == name
-        }
+        ran = {x.row.method for x in plan.experiments if x.dataset == name}
         left = [x.method for x in plan.table.rows if name in x.skips and x.method not in ran]
         if left and "methods" not in dict(plan.changes):
             yield f"{escape(name)}: for the other rows, add {code('--methods ' + ','.join(left))}."
@@ -98,7 +81,8 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
         yield SIZE_ORDER
     for category in plan.data.loaded.values():
         yield _describe_data(category, synthetic=plan.data.synthetic)
-    gaps = (cell for cell in cells if cell.note and cell.method not in plan.table.quoted)
+    # An installed method may have the name of a quoted one, whose cells have no budget.
+    gaps = (x for x in cells if x.note and (x.budget or x.method not in plan.table.quoted))
     yield from dict.fromkeys(f"{escape(cell.dataset)}, {escape(cell.note)}." for cell in gaps)
     official = [name for name in plan.data.loaded if name in OFFICIAL_CATEGORIES]
     yield from dict.fromkeys(OFFICIAL_CATEGORIES[name].terms for name in official)
@@ -106,17 +90,15 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
         return
     yield from _skipped(plan)
     yield from dict.fromkeys(_departures(plan))
-    yield from _clustering_scale(plan)
+    if note := rules.clustering_note(x.usual for x in plan.experiments if x.jobs):
+        yield note
     devices = "; ".join(dict.fromkeys(cell.device for cell in cells if cell.device))
     yield f"Budget `{plan.budget}`, on {devices}."
-    yield versions(
-        with_pytorch=any(
-            experiment.jobs and experiment.row.in_pytorch for experiment in plan.experiments
-        )
-    )
+    yield versions(with_pytorch=any(x.jobs and x.row.in_pytorch for x in plan.experiments))
 
 
 def versions(*, with_pytorch: bool) -> str:
+    """A sentence that names Python's and the numeric libraries'."""
     found = {"Python": platform.python_version()} | library_versions()
     if with_pytorch:
         found["torch"] = optional.version()
@@ -124,4 +106,5 @@ def versions(*, with_pytorch: bool) -> str:
 
 
 def render(plan: Plan, cells: Sequence[Cell]) -> str:
-    return "\n".join(f"- {experiment}" for experiment in _lines(plan, cells))
+    """The footer, as a Markdown list."""
+    return "\n".join(f"- {line}" for line in _lines(plan, cells))

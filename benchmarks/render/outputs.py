@@ -57,6 +57,7 @@ def earlier_files(folder: Path, table: Table) -> list[Path]:
 
 
 def require_replaceable(folder: Path, table: Table) -> None:
+    """Refuses a folder where the table's files can't be written, or would replace a user's."""
     atomic.require_writable(folder, "output")
     files = table_files(folder, table.id)
     require_ours(files.markdown, PAGE_SIGNATURE)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.aggregate.table_metrics import METRICS
-from benchmarks.aggregate.thresholds import own_protocol, rule_of
 from benchmarks.run.evaluation import Run
+from benchmarks.run.experiment import Experiment
 from benchmarks.run.jobs import Job
-from benchmarks.run.plan import Experiment, Plan
+from benchmarks.run.plan import Plan
 from benchmarks.run.schedule import Outcomes
 from benchmarks.spec import Protocol
 from data_pipelines.datasets.category import GOOD, Sample
@@ -22,9 +22,9 @@ SCORES_SIGNATURE = "dataset,method,seed,split,file,kind,half,score,map_mean"
 def _by_protocol(
     experiment: Experiment, by_rule: dict[str, np.ndarray], names: Sequence[str]
 ) -> Iterator[tuple[str, Sequence[object]]]:
-    protocols: tuple[Protocol | None, ...] = (own_protocol(experiment), "calibrated")
+    protocols: tuple[Protocol | None, ...] = (experiment.own_protocol, "calibrated")
     for protocol in filter(None, protocols):
-        if (rows := by_rule.get(rule_of(experiment, protocol))) is not None:
+        if (rows := by_rule.get(experiment.rule(protocol))) is not None:
             for name, values in zip(names, rows.T, strict=True):
                 yield f"{protocol}_{name}", values.tolist()
 
@@ -79,7 +79,7 @@ def _score_rows(
         columns["area_score"] = run.area_scores
     if not category.has_masks:
         levels = {"image"}
-    if "patch" in levels:
+    if "patch" in levels and run.has_patch_truth:
         columns["patch_scores"] = [scores.tolist() for scores in run.patch_scores]
         columns["patch_shares"] = [shares.tolist() for shares in run.patch_shares]
     if "pixel" in levels:

@@ -7,12 +7,14 @@ from inspection.runtime.fingerprints import fingerprint
 
 
 def escape(text: str) -> str:
+    """Markdown that reads as the text, on one line."""
     # An underscore inside a word, as in metal_nut, is not emphasis.
     special = r"[\\`*\[\]<>|&~#$!]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(text.splitlines()))
 
 
 def code(text: str) -> str:
+    """A Markdown code span, whatever backticks the text holds."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if "`" in text else ""
     return f"{fence}{padding}{' '.join(text.splitlines())}{padding}{fence}"

@@ -10,24 +10,24 @@ from anomaly.autoencoder.config import ClusteredConfig
 from benchmarks.spec import CALIBRATED, Column, Panel, Row, Table
 from benchmarks.tables.rows import CATEGORIES, with_gains
 
-SHORTENED = "The clustering stage has a fifth of the budget's steps"
+_SHORTENED = "The clustering stage has a fifth of the budget's steps"
 
 Change = Callable[[ClusteredConfig], Mapping[str, object]]
 
 
-def short(method: str, label: str, change: Change) -> Row:
-    def shortened(config: ClusteredConfig) -> Mapping[str, object]:
+def _shortened(method: str, label: str, change: Change) -> Row:
+    def changes(config: ClusteredConfig) -> Mapping[str, object]:
         return {"dec_steps": max(1, config.dec_steps // 5), **change(config)}
 
-    return Row(method, label, shortened)
+    return Row(method, label, changes)
 
 
 def _ratios(method: str, title: str) -> tuple[Row, ...]:
     # The usual ratio comes first, so that it wins a tie.
     return (
-        short(method, f"{title}, the usual ratio", lambda _: {}),
-        short(method, f"{title}, a fifth of it", lambda c: {"ssim_weight": c.ssim_weight / 5}),
-        short(method, f"{title}, five times it", lambda c: {"ssim_weight": c.ssim_weight * 5}),
+        _shortened(method, f"{title}, the usual ratio", lambda _: {}),
+        _shortened(method, f"{title}, a fifth of it", lambda c: {"ssim_weight": c.ssim_weight / 5}),
+        _shortened(method, f"{title}, five times it", lambda c: {"ssim_weight": c.ssim_weight * 5}),
     )
 
 
@@ -48,7 +48,7 @@ TABLE_6 = Table(
         ),
         Panel(
             "The sweep",
-            f"On the even test files. {SHORTENED}.",
+            f"On the even test files. {_SHORTENED}.",
             "",
             (
                 Column("ratio", "ssim_weight"),
@@ -63,7 +63,7 @@ TABLE_6 = Table(
 
 
 def _set(label: str, **settings: object) -> Row:
-    return short("sae_dec", label, lambda _: settings)
+    return _shortened("sae_dec", label, lambda _: settings)
 
 
 def _half_patches(config: ClusteredConfig) -> Mapping[str, object]:
@@ -88,8 +88,8 @@ GAP_EXPERIMENTS = Table(
         _set("5 latent channels", latent_channels=5),
         Row("sae_dec", "All of the clustering steps", lambda _: {}),
         _set("Flipped crops", augmentation="flips"),
-        short("sae_dec", "Half the patch size and stride", _half_patches),
-        short("sae_dec", "Half the stride", lambda c: {"stride": max(1, c.stride // 2)}),
+        _shortened("sae_dec", "Half the patch size and stride", _half_patches),
+        _shortened("sae_dec", "Half the stride", lambda c: {"stride": max(1, c.stride // 2)}),
         _set("Difference image blurred by 2 pixels", smoothing=2.0),
         _set("No rim left out of the histogram", rim=0),
         _set("A rim of 5, as in unpadded SSIM", rim=5),
@@ -97,7 +97,7 @@ GAP_EXPERIMENTS = Table(
     (
         Panel(
             "Without a threshold",
-            f"On the even test files. {SHORTENED} in all rows but one. The CSV's `variant` column "
+            f"On the even test files. {_SHORTENED} in all rows but one. The CSV's `variant` column "
             "gives each row's settings.",
             "",
             (
@@ -131,8 +131,8 @@ BEST_MULTIPLES = {"grid": 5, "nanofiber": 0.2}
 _SAE, _CONTROL, _DEC, _LONG_CONTROL = "SAE", "Control", "DEC", "Long control"
 
 
-def _short(label: str, control: str, **settings: object) -> Row:
-    return dataclasses.replace(short("sae_dec", label, lambda _: settings), control=control)
+def _ablated(label: str, control: str, **settings: object) -> Row:
+    return dataclasses.replace(_shortened("sae_dec", label, lambda _: settings), control=control)
 
 
 def _long(label: str, control: str, **settings: object) -> Row:
@@ -141,21 +141,21 @@ def _long(label: str, control: str, **settings: object) -> Row:
 
 def _best_ratio(category: str) -> Row:
     label, multiple = "DEC, our best ratio", BEST_MULTIPLES[category]
-    row = short("sae_dec", label, lambda c: {"ssim_weight": c.ssim_weight * multiple})
+    row = _shortened("sae_dec", label, lambda c: {"ssim_weight": c.ssim_weight * multiple})
     return dataclasses.replace(row, control=_CONTROL, only=(category,))
 
 
 _ROWS = (
     Row("sae", _SAE),
-    _short(_CONTROL, _SAE, dec_scale=0.0),
-    _short(_DEC, _CONTROL),
-    _short("DEC x 1, the mean", _CONTROL, dec_scale=1.0),
-    _short("DEC x 256, the literal sum", _CONTROL, dec_scale=256.0),
+    _ablated(_CONTROL, _SAE, dec_scale=0.0),
+    _ablated(_DEC, _CONTROL),
+    _ablated("DEC x 1, the mean", _CONTROL, dec_scale=1.0),
+    _ablated("DEC x 256, the literal sum", _CONTROL, dec_scale=256.0),
     *map(_best_ratio, _CATEGORIES),
-    _short("10 clusters", _DEC, clusters=10),
-    _short("80 clusters", _DEC, clusters=80),
-    _short("Scored by the maximum", _DEC, patch_score="maximum"),
-    _short("Scored by the 99th percentile", _DEC, patch_score="percentile"),
+    _ablated("10 clusters", _DEC, clusters=10),
+    _ablated("80 clusters", _DEC, clusters=80),
+    _ablated("Scored by the maximum", _DEC, patch_score="maximum"),
+    _ablated("Scored by the 99th percentile", _DEC, patch_score="percentile"),
     _long(_LONG_CONTROL, _SAE, dec_scale=0.0),
     _long("Long DEC, as in Table 14", _LONG_CONTROL),
 )

@@ -1,4 +1,4 @@
-"""The methods that learn from good images, side by side; and whether their promise holds."""
+"""The methods that learn from good images, side by side; and their false-alarm rates."""
 
 from benchmarks import published
 from benchmarks.spec import Column, Panel, Row, Table

@@ -29,6 +29,7 @@ _PAIRED = (
 def with_gains(
     title: str, caption: str, protocol: Protocol, *columns: Column, also: tuple[Column, ...] = ()
 ) -> tuple[Panel, Panel]:
+    """A panel, and one of each row's gains over its control. `also` columns have no gain."""
     gains = tuple(Column(column.heading, f"{column.metric}_gain") for column in columns)
     return (
         Panel(title, caption, protocol, (*columns, *also), cites=False),

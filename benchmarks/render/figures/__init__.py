@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import matplotlib
 
 from benchmarks.aggregate.cell import Cell
-from benchmarks.aggregate.predictions import pooled_runs_of
+from benchmarks.aggregate.predictions import runs_of
 from benchmarks.render.figures import clusters, curves, drawing, examples, speed, windows
 from benchmarks.render.figures.drawing import Drawn, FigureFile, Subject
 from benchmarks.run.plan import Plan
@@ -25,19 +25,12 @@ _DRAWERS: dict[FigureKind, Callable[[Subject], Iterator[Drawn]]] = {
 
 
 def draw(plan: Plan, outcomes: Outcomes, cells: Sequence[Cell]) -> list[FigureFile]:
+    """All the figures that the table declares and its runs can give, as files' contents."""
     with matplotlib.rc_context(drawing.STYLE):
         pictures = list(speed.accuracy_against_speed(plan, cells)) if plan.table.plots_speed else []
     for category in plan.data.loaded.values():
-        experiments = (
-            experiment
-            for experiment in plan.experiments
-            if (experiment.dataset, experiment.split) == (category.name, "")
-        )
-        runs = {
-            experiment: made[0].runs[0]
-            for experiment in experiments
-            if (made := pooled_runs_of(experiment, outcomes))
-        }
+        experiments = (x for x in plan.experiments if (x.dataset, x.split) == (category.name, ""))
+        runs = {x: made[0][0] for x in experiments if (made := runs_of(x, outcomes))}
         subject = Subject(category, runs, plan.data.synthetic)
         with matplotlib.rc_context(drawing.STYLE):
             for kind in plan.table.figures if runs else ():

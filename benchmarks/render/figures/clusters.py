@@ -7,11 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
+from benchmarks.render.figures import names
 from benchmarks.render.figures.drawing import Drawn, Subject
 from benchmarks.run.evaluation import Run
 
 
 def clusters(subject: Subject) -> Iterator[Drawn]:
+    """The vectors on their two principal axes, and the clusters' sizes."""
     first_runs: dict[int, Run] = {}
     for run in subject.runs.values():
         if run.clusters and run.clusters["vectors"].shape[1] > 1:
@@ -37,4 +39,4 @@ def clusters(subject: Subject) -> Iterator[Drawn]:
         below.bar(range(1, count + 1), sizes[order], color=colours[order])
         below.set(xlabel=f"Clusters by size; {(sizes == 0).sum()} are empty", ylabel="Vectors")
     figure.suptitle(f"Latent vectors of good test images, by nearest centre: {subject.title}")
-    yield Drawn("clusters", "Latent clusters", figure)
+    yield Drawn(*names.OF_ALL_ROWS["clusters"], figure)

@@ -11,13 +11,12 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from benchmarks import published
+from benchmarks.published import rules
+from benchmarks.render.figures import names
 from benchmarks.render.figures.drawing import Drawn, Subject, printable
 from benchmarks.run.evaluation import Run
-from benchmarks.run.plan import Experiment
+from benchmarks.run.experiment import Experiment
 
-# The paper's headline model, its baselines and ours. Others show only where a table has none.
-_SHOWN = ("sae_dec", *published.BASELINES, "repair")
 _TILE_WIDTH, _GAP = 176, 4
 _LEFT, _TOP, _BOTTOM = 150, 56, 44
 _FOUND, _FALSE, _MISSED, _DETECTED = (0, 200, 80), (60, 130, 255), (255, 50, 50), (0, 230, 255)
@@ -67,8 +66,8 @@ def label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
     sample, score = subject.test[index], run.judged(rule)[index]
     # In a set of parts, the same file names come up in every part's folder.
     file = "/".join(sample.image.path.parts[-2 if subject.category.splits else -1 :])
-    names = (printable(sample.kind), printable(file))
-    text = "\n".join([*(textwrap.fill(x, 20, max_lines=2) for x in names), f"score {score:.3g}"])
+    lines = (printable(sample.kind), printable(file))
+    text = "\n".join([*(textwrap.fill(x, 20, max_lines=2) for x in lines), f"score {score:.3g}"])
     if not run.thresholds:
         return text, "black"
     is_flagged = score > run.thresholds[rule][0]
@@ -78,9 +77,8 @@ def label(subject: Subject, run: Run, index: int) -> tuple[str, str]:
 
 
 def _figure(subject: Subject, experiment: Experiment, run: Run) -> Figure:
-    rows = [
-        _tiles(example, in_log_odds=experiment.row.method == "repair") for example in run.examples
-    ]
+    in_log_odds = experiment.row.method in rules.LOG_ODDS_MAPS
+    rows = [_tiles(example, in_log_odds=in_log_odds) for example in run.examples]
     height, width = rows[0]["Input"].shape[:2]
     # A figure of few rows can afford larger pictures.
     scale = _TILE_WIDTH * (1.5 if len(rows) < 5 else 1) / max(width, height)
@@ -104,7 +102,7 @@ def _figure(subject: Subject, experiment: Experiment, run: Run) -> Figure:
                 write(left + size[0] / 2, _TOP - 12, heading, ha="center")
     figure.figimage(page, zorder=-1)
     threshold = "".join(f", threshold {x[0]:.3g}" for x in list(run.thresholds.values())[:1])
-    write(6, 16, f"{experiment.title} on {subject.title}{threshold}", size=12)
+    write(6, 16, f"{printable(experiment.title)} on {subject.title}{threshold}", size=12)
     legend = _LEGEND + (_WITH_MASKS if subject.category.has_masks else _WITHOUT_MASKS)
     if "levels" in run.examples[0]:
         legend += _LEVELS
@@ -113,11 +111,9 @@ def _figure(subject: Subject, experiment: Experiment, run: Run) -> Figure:
 
 
 def examples(subject: Subject) -> Iterator[Drawn]:
-    shown = [experiment for experiment in subject.runs if experiment.row.method in _SHOWN] or list(
-        subject.runs
-    )
-    for experiment in shown:
-        figure = _figure(subject, experiment, subject.runs[experiment])
-        yield Drawn(
-            experiment.row.method, f"Examples for {experiment.title}", figure, shows_images=True
-        )
+    """A figure for each method that is pictured."""
+    shown = names.pictured("examples", [experiment.row.method for experiment in subject.runs])
+    for experiment, run in subject.runs.items():
+        if (method := experiment.row.method) in shown:
+            name, caption = names.of_row("examples", method, experiment.title)
+            yield Drawn(name, caption, _figure(subject, experiment, run), shows_images=True)

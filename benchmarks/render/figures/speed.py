@@ -8,7 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 from benchmarks.aggregate.cell import Cell
-from benchmarks.render.figures.drawing import SHARED, FigureFile, printable, to_bytes
+from benchmarks.render.figures import names
+from benchmarks.render.figures.drawing import FigureFile, printable, to_bytes
 from benchmarks.run.plan import Plan
 
 _METRICS = {"image_auroc": "image AUROC", "aupro": "AUPRO"}
@@ -30,12 +31,15 @@ def accuracy_against_speed(plan: Plan, cells: Sequence[Cell]) -> Iterator[Figure
         axes.set(xscale="log", xlabel="milliseconds an image", ylabel=label)
         axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
         axes.grid(alpha=0.3)
-    keys = [Line2D([], [], color=colours[x], linewidth=6, label=titles[x]) for x in titles]
+    keys = [
+        Line2D([], [], color=colours[x], linewidth=6, label=names.in_legend(titles[x]))
+        for x in titles
+    ]
     keys += [
         Line2D([], [], color="grey", linestyle="", marker=marker, label=printable(name))
         for name, marker in markers.items()
     ]
     figure.legend(handles=keys, loc="outside right upper")
-    caption = "Accuracy against speed" + " (synthetic)" * plan.data.synthetic
+    path, caption = names.of_speed(plan.table.id, synthetic=plan.data.synthetic)
     figure.suptitle(f"{caption}, on {shown[0].device}")
-    yield FigureFile(f"{SHARED}/{plan.table.id}_speed.png", caption, to_bytes(figure, "png"), False)
+    yield FigureFile(path, caption, to_bytes(figure, "png"), False)

@@ -9,15 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from benchmarks.render.figures.drawing import Drawn, Subject
+from benchmarks.published import rules
+from benchmarks.render.figures import names
+from benchmarks.render.figures.drawing import Drawn, Subject, printable
 from benchmarks.render.figures.examples import label
 from benchmarks.run.evaluation import Run
-from benchmarks.run.plan import Experiment
-from classifiers.tsdnet.config import TsdnetConfig
+from benchmarks.run.experiment import Experiment
 from data_pipelines.transforms.wavelets import BANDS, dwt2
 
-# The paper's model and ours. The raw model is shown only where a table has neither.
-_SHOWN = ("tsdnet", "tsdnet_fused")
 _WIDTH_INCHES = 11.0
 # A larger matrix has no room for its numbers.
 _MOST_NUMBERED = 15
@@ -36,16 +35,17 @@ def _show(axes: Axes, picture: np.ndarray, black: float = 0, white: float = 255)
     axes.spines[:].set_visible(False)
 
 
-def _outline(axes: Axes, truth: np.ndarray) -> None:
-    if truth.any():
+def _outline(axes: Axes, truth: np.ndarray | None) -> None:
+    if truth is not None and truth.any():
         axes.contour(truth, [0.5], colors="red", linewidths=0.7)
 
 
 def sub_bands(subject: Subject) -> Iterator[Drawn]:
+    """One example, in the wavelet of the first row that has one."""
     with_wavelet = [
-        (experiment.config.wavelet, run.examples[0])
+        (wavelet, run.examples[0])
         for experiment, run in subject.runs.items()
-        if isinstance(experiment.config, TsdnetConfig) and experiment.config.bands != "none"
+        if (wavelet := rules.wavelet(experiment.config))
     ]
     if not with_wavelet:
         return
@@ -57,7 +57,7 @@ def sub_bands(subject: Subject) -> Iterator[Drawn]:
     figure = Figure(figsize=(_WIDTH_INCHES, inches), layout="constrained")
     first, second, *rest = figure.subplots(1, 5)
     _show(first, example["image"])
-    _outline(first, example["truth"])
+    _outline(first, example.get("truth"))
     _show(second, low / 2)
     limit = max(float(np.quantile(np.abs(details), 0.999)), 1.0)
     for axes, detail in zip(rest, details, strict=True):
@@ -67,7 +67,7 @@ def sub_bands(subject: Subject) -> Iterator[Drawn]:
     figure.suptitle(f"The four {wavelet} sub-bands: {subject.title}")
     notes = "The bands have half the image's size. The three of detail share one stretched scale."
     figure.supxlabel(f"{notes}\n{subject.credit}", fontsize=8)
-    yield Drawn("sub_bands", "Wavelet sub-bands", figure, shows_images=True)
+    yield Drawn(*names.OF_ALL_ROWS["sub_bands"], figure, shows_images=True)
 
 
 def _matrix(axes: Axes, log_odds: np.ndarray) -> None:
@@ -89,28 +89,28 @@ def _figure(subject: Subject, experiment: Experiment, run: Run) -> Figure:
     grid = figure.subplots(len(examples), 3, squeeze=False)
     for example, (left, middle, right) in zip(examples, grid, strict=True):
         _show(left, example["image"])
-        _outline(left, example["truth"])
+        _outline(left, example.get("truth"))
         text, colour = label(subject, run, example["index"])
         left.set_ylabel(text, color=colour, rotation=0, ha="right", va="center")
         _matrix(middle, example["windows"])
-        _show(right, example["image"] * example["outline"][..., None])
+        detected = example.get("outline", np.zeros(example["image"].shape[:2], bool))
+        _show(right, example["image"] * detected[..., None])
     titles = ("Image, with the truth in red", "Chance of a defect in each window, %", "Detection")
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title)
-    rule, (threshold, _) = next(iter(run.thresholds.items()))
-    figure.suptitle(f"{experiment.title} on {subject.title}, {rule} threshold {threshold:.3g}")
+    decided = (f"{rule} threshold {pair[0]:.3g}" for rule, pair in run.thresholds.items())
+    threshold = next(decided, "no threshold")
+    figure.suptitle(f"{printable(experiment.title)} on {subject.title}, {threshold}")
     notes = "The defects with the median and the lowest score, and the good image with the highest."
     figure.supxlabel(f"{notes} What passes is black.\n{subject.credit}", fontsize=8)
     return figure
 
 
 def windows(subject: Subject) -> Iterator[Drawn]:
-    experiments = [
-        experiment for experiment, run in subject.runs.items() if "windows" in run.examples[0]
-    ]
-    for experiment in [
-        experiment for experiment in experiments if experiment.row.method in _SHOWN
-    ] or experiments:
-        caption = f"Probability matrices and detections of {experiment.title}"
-        figure = _figure(subject, experiment, subject.runs[experiment])
-        yield Drawn(experiment.row.method, caption, figure, shows_images=True)
+    """A figure for each method that judges windows and is pictured."""
+    runs = {x: run for x, run in subject.runs.items() if "windows" in run.examples[0]}
+    shown = names.pictured("windows", [experiment.row.method for experiment in runs])
+    for experiment, run in runs.items():
+        if (method := experiment.row.method) in shown:
+            name, caption = names.of_row("windows", method, experiment.title)
+            yield Drawn(name, caption, _figure(subject, experiment, run), shows_images=True)

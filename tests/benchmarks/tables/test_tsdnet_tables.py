@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import cli, published
-from benchmarks.aggregate.thresholds import most_accurate
+from benchmarks.aggregate.predictions import most_accurate
 from benchmarks.tables import TABLES
 from classifiers.tsdnet.scoring import scores_of_windows
 from classifiers.tsdnet.training import TsdnetState
