@@ -23,9 +23,6 @@ _NO_MASKS = (
     "no masks: the set has image labels only, and metrics of pixels, regions and patches need "
     "masks in ground_truth/"
 )
-_NO_PATCHES = (
-    "undefined: the method's patch scores are not on the grid of its patch_size and stride"
-)
 
 
 def _blank(experiment: Experiment, plan: Plan, outcomes: Outcomes) -> Cell:
@@ -106,11 +103,9 @@ def _measured(
     control: Predictions | None = None,
 ) -> Cell:
     metric = METRICS[name or cell.metric]
-    # These come before "too few images", since more images would not help.
+    # This comes before "too few images", since more images would not help.
     if runs and metric.level != "image" and not experiment.jobs[0].category.has_masks:
         return dataclasses.replace(cell, note=_NO_MASKS)
-    if metric.level == "patch" and not all(run.has_patch_truth for folds in runs for run in folds):
-        return dataclasses.replace(cell, note=_NO_PATCHES)
     if cell.note:
         return cell
     predictions = dataclasses.replace(_predictions(cell, experiment, runs, kind), control=control)

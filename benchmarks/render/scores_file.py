@@ -79,7 +79,7 @@ def _score_rows(
         columns["area_score"] = run.area_scores
     if not category.has_masks:
         levels = {"image"}
-    if "patch" in levels and run.has_patch_truth:
+    if "patch" in levels:
         columns["patch_scores"] = [scores.tolist() for scores in run.patch_scores]
         columns["patch_shares"] = [shares.tolist() for shares in run.patch_shares]
     if "pixel" in levels:

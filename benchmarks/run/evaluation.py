@@ -80,11 +80,6 @@ class Run:
         """The scores that a rule's threshold applies to."""
         return self.area_scores if rule == "area" else self.scores
 
-    @property
-    def has_patch_truth(self) -> bool:
-        """False without masks, or where the patch scores are not on the config's grid."""
-        return list(map(len, self.patch_scores)) == list(map(len, self.patch_shares))
-
 
 def _truth(sample: Sample) -> np.ndarray:
     if sample.mask:

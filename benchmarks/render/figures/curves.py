@@ -12,7 +12,6 @@ from benchmarks.published import rules
 from benchmarks.render.figures import names
 from benchmarks.render.figures.drawing import Drawn, Subject
 from benchmarks.run.evaluation import Run
-from benchmarks.run.experiment import Experiment
 from benchmarks.spec import FigureKind
 
 _LOSSES = {
@@ -27,16 +26,13 @@ _CORNER = 0.2
 
 
 def _roc(
-    subject: Subject,
-    kind: FigureKind,
-    runs: dict[Experiment, Run],
-    scores: Callable[[Run, int], np.ndarray],
+    subject: Subject, kind: FigureKind, scores: Callable[[Run, int], np.ndarray]
 ) -> Iterator[Drawn]:
     """`scores` gives those scores of a test image that count."""
     figure = Figure(figsize=(9, 4.6), layout="constrained")
     whole, corner = figure.subplots(1, 2)
     test = subject.test
-    for number, (experiment, run) in enumerate(runs.items()):
+    for number, (experiment, run) in enumerate(subject.runs.items()):
         by_image = [scores(run, index) for index in range(len(test))]
         labels = np.repeat([sample.defective for sample in test], [len(x) for x in by_image])
         if len(set(labels)) < 2:
@@ -63,9 +59,7 @@ def _roc(
 
 
 def image_roc(subject: Subject) -> Iterator[Drawn]:
-    return _roc(
-        subject, "image_roc", subject.runs, lambda run, index: np.array([run.scores[index]])
-    )
+    return _roc(subject, "image_roc", lambda run, index: np.array([run.scores[index]]))
 
 
 def patch_roc(subject: Subject) -> Iterator[Drawn]:
@@ -74,8 +68,8 @@ def patch_roc(subject: Subject) -> Iterator[Drawn]:
         counted = counted_patches(run.patch_shares[index], defective=defective)
         return np.asarray(run.patch_scores[index][counted])
 
-    if runs := {x: run for x, run in subject.runs.items() if run.has_patch_truth}:
-        yield from _roc(subject, "patch_roc", runs, scores)
+    if subject.category.has_masks:
+        yield from _roc(subject, "patch_roc", scores)
 
 
 def _series(run: Run, loss: str) -> np.ndarray:

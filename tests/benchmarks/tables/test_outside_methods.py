@@ -1,25 +1,27 @@
 """Methods that are not built in, and give no more than the contract asks for."""
 
-import dataclasses
 import re
+import sys
 from pathlib import Path
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from benchmarks import cli
 from benchmarks.recheck import command as recheck
-from benchmarks.run import plan
 from benchmarks.tables import TABLES
-from flawbench_core.config import BUDGETS
-from flawbench_core.method import Method, Scores, Stage, Windows
-from inspection.registry import METHODS
 
 TITLE = "_a|*b* <i> $\\x$"
-ODD, OFF_GRID, SUPERVISED = "my.pkg:ODD", "=my:Off", "my:Labelled"
+ODD, TWIN, SUPERVISED = "my.pkg:ODD", "my.pkg:Twin", "my.pkg:Labelled"
 REPLACEABLE = [x for x in TABLES if x.rows and not any(row.change for row in x.rows)]
+MODULE = f"""
+import dataclasses
+
+import jax.numpy as jnp
+
+from data_pipelines.transforms.patches import patch_peaks
+from flawbench_core.config import BUDGETS
+from flawbench_core.method import Method, Scores, Stage, Windows
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -30,22 +32,19 @@ class Config:
 
 
 def untrained(config, images, key, loop):
-    return {}
+    return dict()
 
 
 def trained(config, images, key, loop):
     def step(state, number):
-        return state, {"accuracy": jnp.ones(()), "mse": jnp.ones(())}
+        return state, dict(accuracy=jnp.ones(()), mse=jnp.ones(()))
 
-    return loop(Stage("only", (), 1, lambda: {"a": jnp.zeros(1)}, step))
+    return loop(Stage("only", (), 1, lambda: dict(a=jnp.zeros(1)), step))
 
 
 def brightest(config, state, image):
-    return Scores.of_patches(image.max()[None, None], image[..., 0])
-
-
-def off_grid(config, state, image):
-    return Scores.of_patches(image[::4, ::4, 0], image[..., 0])
+    peaks = patch_peaks(image[..., 0], size=config.patch_size, stride=config.stride)
+    return Scores.of_patches(peaks, image[..., 0])
 
 
 def by_window(config, state, image):
@@ -53,28 +52,23 @@ def by_window(config, state, image):
     return scores._replace(windows=Windows(scores.patches, scores.anomaly_map))
 
 
-def method(title, fit, score, stride, **more):
-    return Method(title, dict.fromkeys(BUDGETS, Config(stride=stride)), fit, score, **more)
-
-
-OUTSIDE = {
-    ODD: method(TITLE, untrained, brightest, 128),
-    OFF_GRID: method(TITLE, untrained, off_grid, 64),
-    SUPERVISED: method("TSDNet", trained, by_window, 32, supervised=True),
-}
+ODD = Method({TITLE!r}, dict.fromkeys(BUDGETS, Config()), untrained, brightest)
+Twin = dataclasses.replace(ODD, fit=trained)
+Labelled = Method("TSDNet", ODD.budgets, trained, by_window, supervised=True)
+"""
 
 
 @pytest.fixture
-def run(benchmarks, monkeypatch):
-    """Makes tables with the named methods, which the recheck is then unable to find."""
+def run(benchmarks, write_modules):
+    """Makes tables with the named methods, and rechecks them without those."""
 
-    def make(arguments, *names):
-        with monkeypatch.context() as patch:
-            parse = cli.parse
-            patch.setattr(cli, "parse", lambda *x: dataclasses.replace(parse(*x), methods=names))
-            patch.setattr(plan, "find_method", (METHODS | OUTSIDE).__getitem__)
-            assert benchmarks(f"{arguments} --data_dir data --seeds 0 --output_dir out") == 0
+    def make(tables, *names):
+        write_modules({"my/__init__.py": "", "my/pkg.py": MODULE})
+        flags = f"--methods {','.join(names)} --data_dir data --seeds 0 --output_dir out"
+        assert benchmarks(f"{tables} {flags}") == 0
+        write_modules({})
         assert recheck.main(["--output_dir", "out"]) == 0
+        assert "my.pkg" not in sys.modules
 
     return make
 
@@ -93,18 +87,17 @@ def test_outside_rows_follow_the_built_in_ones_under_titles_of_their_own(
     run, fits, write_category, rows
 ):
     write_category(Path("data/mvtec/grid"), good=1, defective=1)
-    run("grid_table10 grid_table13 mvtec_table14", OFF_GRID, ODD, "sae")
+    run("grid_table10 grid_table13 mvtec_table14", TWIN, ODD, "sae")
     shown = TITLE.replace("<i>", "&lt;i&gt;")
     titles = first_column("out/grid_table13.md")[:3]
-    assert titles == ["SAE", f"{shown} ({OFF_GRID})", f"{shown} ({ODD})"]
+    assert titles == ["SAE", f"{shown} ({TWIN})", f"{shown} ({ODD})"]
 
     def said(table, metric):
         cells = rows(f"out/{table}.csv", dataset="grid", subset="all", metric=metric)
         return {cell["method"]: cell["value"] or cell["note"][:9] for cell in cells}
 
-    guarded = f"'{OFF_GRID}"
-    assert said("grid_table13", "image_auroc") == {"sae": "1", guarded: "1", ODD: "1"}
-    assert said("grid_table10", "patch_auroc") == {"sae": "1", guarded: "undefined", ODD: "1"}
+    assert said("grid_table13", "image_auroc") == {"sae": "1", TWIN: "1", ODD: "1"}
+    assert said("grid_table10", "patch_auroc") == {"sae": "1", TWIN: "1", ODD: "1"}
     assert said("mvtec_table14", "reconstruction_error")[ODD] == "undefined"
 
 
@@ -143,9 +136,9 @@ def test_every_table_whose_rows_can_be_replaced_takes_outside_methods(
     specks = [(level, bool(level > 99)) for level in np.r_[10:56, 200:204]]
     write_dagm(Path("data/dagm/Class8"), train=specks[1:-1], test=[specks[0], specks[-1]])
     write_kolektor(Path("data/kolektor"), range(2, 8))
-    names = (ODD, OFF_GRID, SUPERVISED) if table.labelled else (ODD, OFF_GRID)
+    names = (ODD, TWIN, SUPERVISED) if table.labelled else (ODD, TWIN)
     run(table.id, *names)
     cells = [cell for cell in rows(f"out/{table.id}.csv") if cell["budget"]]
-    assert {cell["method"].lstrip("'") for cell in cells} == set(names)
+    assert {cell["method"] for cell in cells} == set(names)
     assert all(cell["value"] or cell["note"] for cell in cells)
     assert figures_in("out/README.md") == figures_in(f"out/{table.id}.md")
