@@ -8,7 +8,6 @@ from benchmarks.published import rules
 from benchmarks.render.text import code, escape
 from benchmarks.run.plan import Plan
 from benchmarks.torch_baselines import optional
-from data_pipelines.datasets.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.datasets.category import Category, DatasetStats
 from inspection.runtime.fingerprints import library_versions
 
@@ -84,8 +83,7 @@ def _lines(plan: Plan, cells: Sequence[Cell]) -> Iterator[str]:
     # An installed method may have the name of a quoted one, whose cells have no budget.
     gaps = (x for x in cells if x.note and (x.budget or x.method not in plan.table.quoted))
     yield from dict.fromkeys(f"{escape(cell.dataset)}, {escape(cell.note)}." for cell in gaps)
-    official = [name for name in plan.data.loaded if name in OFFICIAL_CATEGORIES]
-    yield from dict.fromkeys(OFFICIAL_CATEGORIES[name].terms for name in official)
+    yield from dict.fromkeys(escape(x.terms) for x in plan.data.loaded.values() if x.terms)
     if not plan.jobs:
         return
     yield from _skipped(plan)

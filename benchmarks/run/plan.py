@@ -114,6 +114,7 @@ def _plan(table: Table, data: Data, request: Request, settings: Mapping[str, obj
     has_other_seeds = any(x.seeds != x.row.seeds.get(x.dataset, (0,)) for x in experiments)
     known = {key for experiment in experiments for key in settings_of(experiment.config)}
     candidates = (
+        ("data_sets", ",".join(data.data_sets), bool(data.data_sets)),
         ("categories", ",".join(data.names), not data.are_defaults),
         ("methods", ",".join(dict.fromkeys(row.method for row in rows)), rows != table.rows),
         ("budget", budget, budget != usual_budget),
