@@ -129,11 +129,11 @@ def _contents(plan: Plan, outcomes: Outcomes) -> dict[Path, str | bytes]:
         entries = compute_entries(plan, outcomes)
         cells = [entry.cell for entry in entries]
         pictures = figures.draw(plan, outcomes, cells)
-        body = markdown.body(plan, entries, outcomes, pictures)
+        body = markdown.body(plan, entries, pictures)
         contents = {Path(picture.path): picture.content for picture in pictures}
     else:
         cells = list(counts.count(plan))
-        body = counts.by_class(cells) if plan.table.labelled else counts.grids(cells)
+        body = markdown.counts_body(plan, cells)
     if outcomes:
         contents[files.scores] = scores_file.scores_csv(plan, outcomes)
     contents[files.cells] = cells_file.cells_csv(cells)

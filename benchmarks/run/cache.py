@@ -28,6 +28,7 @@ def identity(job: Job) -> str:
         job.config,
         job.seed,
         job.constant,
+        job.minimum_area,
         job.by_default,
     )
 

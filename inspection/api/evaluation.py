@@ -26,8 +26,8 @@ from data_pipelines.io.sources import (
 from flawbench_core.errors import FlawbenchError
 from inspection.api import screening
 from inspection.api.results import Inspection, failed, inspect_each
-from inspection.metrics import evaluator, image_metrics
-from inspection.metrics.evaluator import PackedMask
+from inspection.metrics import image_metrics
+from inspection.metrics.evaluator import Evaluator, PackedMask
 from inspection.metrics.image_metrics import Estimate
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ def _image_estimates(
     return estimates
 
 
-class Evaluator:
-    """Inspects labelled images and measures the results. It is a context, like the evaluator.
+class Evaluation:
+    """Inspects labelled images and measures the results. It is a context, as its `Evaluator` is.
 
     Creating it reads the masks and their images, so that a wrong mask is refused before any work.
 
@@ -93,7 +93,7 @@ class Evaluator:
         self._empty_masks: list[Path] = []
         if masks is not None:
             self._add_masks(defective, gather(masks, "mask", are_masks=True))
-        self._evaluator = evaluator.Evaluator(self._ignored, equal_shares=len(self.sources.images))
+        self._evaluator = Evaluator(self._ignored, equal_shares=len(self.sources.images))
         self._flagged: set[int] = set()
         self._maybe_seen: list[ImageFile] = []
 

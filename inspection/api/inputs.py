@@ -40,23 +40,6 @@ def require_ignored_fits(ignored: IgnoredArea | None, images: Sequence[ImageFile
         )
 
 
-def empty_masks(masks: Sequence[ImageFile], ignored: IgnoredArea | None) -> list[Path]:
-    """The masks that mark nothing that counts. If all are so, no pixel can be measured."""
-    empty = [
-        mask.path
-        for mask in masks
-        if mask.is_black
-        or (ignored and ignored.mask((mask.height, mask.width))[mask.marks()].all())
-    ]
-    if masks and len(empty) == len(masks):
-        where = " outside the ignored area" if ignored else ""
-        raise FlawbenchError(
-            f"every mask is empty{where}, such as {empty[0]}; mark each defect in white on black, "
-            "or give no masks"
-        )
-    return empty
-
-
 class Defective(NamedTuple):
     """The defective images that can be read, those of them with masks, and notes on the rest."""
 

@@ -101,7 +101,7 @@ class Model:
         self, good: Images, defective: Images, masks: Images | None = None
     ) -> dict[str, Any]:
         """What `flawbench evaluate` writes to metrics.json."""
-        with evaluation.Evaluator(self, good, defective, masks) as measuring:
+        with evaluation.Evaluation(self, good, defective, masks) as measuring:
             for _ in measuring.inspect():
                 pass
             return measuring.metrics()

@@ -9,7 +9,7 @@ from data_pipelines.io.safety import require_apart
 from data_pipelines.io.sources import Sources, find, skipped_note, user_path
 from flawbench_core.errors import FlawbenchError
 from inspection.api import fitting, saving
-from inspection.api.evaluation import Evaluator, warnings_on
+from inspection.api.evaluation import Evaluation, warnings_on
 from inspection.api.model import Model, load
 from inspection.api.results import inspect_each
 from inspection.cli import flags
@@ -96,13 +96,13 @@ def _evaluate(request: Request) -> None:
     given, output = request.flags, _path(request, "output_dir")
     model = _model(request)
     good, defective = _images(request, "good"), _images(request, "defective")
-    with Evaluator(model, good, defective, given.masks) as evaluator:
-        folder.require_safe(output, evaluator.inputs, _path(request, "model"))
-        with folder.drafting(output, model, evaluator.sources) as draft:
-            for index, (inspection, truth) in enumerate(evaluator.inspect()):
-                if draft.add(inspection, evaluator.is_defective(index), truth).error:
-                    evaluator.drop(index)
-            draft.publish(found := evaluator.metrics())
+    with Evaluation(model, good, defective, given.masks) as evaluation:
+        folder.require_safe(output, evaluation.inputs, _path(request, "model"))
+        with folder.drafting(output, model, evaluation.sources) as draft:
+            for index, (inspection, truth) in enumerate(evaluation.inspect()):
+                if draft.add(inspection, evaluation.is_defective(index), truth).error:
+                    evaluation.drop(index)
+            draft.publish(found := evaluation.metrics())
     print(
         f"Found {found['tp']} of {found['tp'] + found['fn']} defective images, and flagged "
         f"{found['fp']} of {found['fp'] + found['tn']} good ones."
@@ -111,7 +111,7 @@ def _evaluate(request: Request) -> None:
     print(", ".join(f"{name} {found[name]:.3f}" for name in names))
     for note in warnings_on(found):
         print(note)
-    _conclude(draft, evaluator.sources, output)
+    _conclude(draft, evaluation.sources, output)
 
 
 def _calibrate(request: Request) -> None:

@@ -10,7 +10,7 @@ from matplotlib.rcsetup import cycler
 
 from benchmarks.render.text import safe_name
 from benchmarks.run.evaluation import Run
-from benchmarks.run.plan import Experiment
+from benchmarks.run.experiment import Experiment
 from data_pipelines.datasets.catalogue import OFFICIAL_CATEGORIES
 from data_pipelines.datasets.category import Category, Sample
 

@@ -11,11 +11,10 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from data_pipelines.datasets.category import read_masked
-from data_pipelines.io.ignored import IgnoredArea
 from data_pipelines.io.images import Picture, scan_masks
 from data_pipelines.io.masks import marks_of
 from flawbench_core.errors import FlawbenchError
-from inspection.api.inputs import empty_masks, ignored_area
+from inspection.api.inputs import ignored_area
 
 DOWN, ACROSS = np.mgrid[:64, :96]
 DISC = np.hypot(DOWN - 20, ACROSS - 25) < 11
@@ -193,15 +192,6 @@ def test_every_label_counts_in_any_arrangement(labels, choices):
     mask = np.array([0, *labels], np.uint8)[choices % (1 + len(labels))]
     mask[0, 0] = 0
     np.testing.assert_array_equal(marks_of(saved(mask), Path("m")), mask > 0)
-
-
-def test_empty_masks_are_named_and_refused_if_there_is_no_other():
-    forms = {"disc": DISC, "bar": BAR, "blank": DISC & BAR}
-    masks = scan_masks([Picture(Path(name), marks) for name, marks in forms.items()])
-    assert empty_masks(masks, None) == [Path("blank")]
-    assert empty_masks(masks, IgnoredArea.of(DOWN > 40)) == [Path("bar"), Path("blank")]
-    with pytest.raises(FlawbenchError, match="every mask is empty, such as blank"):
-        empty_masks(masks[2:], None)
 
 
 def test_a_data_set_reads_its_masks_as_masks():
