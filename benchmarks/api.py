@@ -17,7 +17,7 @@ from data_pipelines.datasets.data_set import DataSet
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Method
 from inspection import registry
-from inspection.api.system_errors import system_errors_as_ours
+from inspection.runtime.process import system_errors_as_ours
 
 
 def _text(value: object) -> str:

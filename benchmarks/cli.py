@@ -10,7 +10,7 @@ from absl import flags
 
 from benchmarks.aggregate import counts
 from benchmarks.aggregate.cells import compute_entries
-from benchmarks.render import cells_file, figures, keeping, markdown, outputs, scores_file
+from benchmarks.render import csv_files, figures, keeping, markdown, outputs
 from benchmarks.render.footer import SIZE_ORDER, describe_stats
 from benchmarks.render.index import write_index
 from benchmarks.render.keeping import REPLACE_FLAG
@@ -135,8 +135,8 @@ def _contents(plan: Plan, outcomes: Outcomes) -> dict[Path, str | bytes]:
         cells = list(counts.count(plan))
         body = markdown.counts_body(plan, cells)
     if outcomes:
-        contents[files.scores] = scores_file.scores_csv(plan, outcomes)
-    contents[files.cells] = cells_file.cells_csv(cells)
+        contents[files.scores] = csv_files.scores_csv(plan, outcomes)
+    contents[files.cells] = csv_files.cells_csv(cells)
     return contents | {files.markdown: markdown.page(plan, body, cells)}
 
 
@@ -145,9 +145,7 @@ def _write(table: Table, contents: dict[Path, str | bytes], folder: Path, *, rep
     page, cells, _ = outputs.table_files(Path(), table.id)
     if not replace:
         check = functools.partial(outputs.require_replaceable, table=table)
-        folder = keeping.choose_folder(
-            folder / cells, str(contents[cells]), cells_file.tally, check
-        )
+        folder = keeping.choose_folder(folder / cells, str(contents[cells]), csv_files.tally, check)
     earlier = outputs.earlier_files(folder, table)
     placed = {folder / path: content for path, content in contents.items()}
     atomic.write_files(placed)

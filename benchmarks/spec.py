@@ -58,7 +58,7 @@ class Column:
 
     Attributes:
         by_kind: Adds a column for each kind of defect before this one, where there are several.
-        measure: How the metric is taken, where this table differs from the others in that.
+        computed_as: Another metric to compute, where this table means that by the name.
         total: Adds its sum, a rate's pooled value or a fraction's mean, over the categories.
         needs_threshold: False for a metric that is independent of its panel's protocol.
     """
@@ -66,7 +66,7 @@ class Column:
     heading: str
     metric: str
     by_kind: bool = False
-    measure: str = ""
+    computed_as: str = ""
     total: bool = False
     needs_threshold: bool = True
 

@@ -9,9 +9,9 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.metrics import pairwise_distances_chunked
 
 from data_pipelines.io.images import ImageFile
-from data_pipelines.io.turned_copies import copy_groups
+from data_pipelines.transforms.fourier_mellin import copy_groups
 
-# Between unit speckle vectors, unrelated pictures lie about 1.4 apart. Parts that are made and
+# Between unit spectral hashes, unrelated pictures lie about 1.4 apart. Parts that are made and
 # placed very alike lie nearer, so a copy must also be much nearer than the set's far pictures.
 _COPY_DISTANCE, _COPY_SHARE, _FAR_QUANTILE = 0.6, 0.5, 0.9
 _WORKING_MEGABYTES = 64

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from data_pipelines.io.appearance import WHITE_16_BIT, Exposure, Levels, camera_white
-from data_pipelines.io.ignored import IgnoredArea
 from data_pipelines.io.images import ImageFile
+from data_pipelines.io.masks import IgnoredArea
 from flawbench_core.errors import FlawbenchError, describe_size
 
 # One image in so many may be brighter than white, and is then clipped or refused.

@@ -1,7 +1,7 @@
 """The Python API: `fit`, `load`, and the model that they give."""
 
 from flawbench_core.errors import FlawbenchError
-from inspection.api.fitting import fit
+from inspection.api.fitting.steps import fit
 from inspection.api.model import Model, load
 from inspection.api.results import Defect, Result
 from inspection.extending.checks import check_method

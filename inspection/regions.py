@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import numpy.typing as npt
 
-from data_pipelines.io.ignored import IgnoredArea
+from data_pipelines.io.masks import IgnoredArea
 from flawbench_core.method import Scores, Thresholds
 
 # A map blurs a strong defect further than a faint one. So a region's edge lies at this share of

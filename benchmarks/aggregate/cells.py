@@ -177,7 +177,7 @@ def _experiment_entries(
                     cell, control=f"{control.row.method} {control.variant}".strip()
                 )
                 against = _control_predictions(cell, control, outcomes, kind)
-            cell = _measured(cell, experiment, runs, kind, column.measure, against)
+            cell = _measured(cell, experiment, runs, kind, column.computed_as, against)
             if heading or cell.value is not None:
                 yield Entry(cell, panel, title, heading, experiment)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from absl import flags
 
 from benchmarks.recheck import readme, tables
-from benchmarks.render.cells_file import CELLS_SIGNATURE
+from benchmarks.render.csv_files import CELLS_SIGNATURE
 from benchmarks.render.keeping import CHANGED_RUNS
 from benchmarks.render.outputs import DEFAULT_FOLDER
 from data_pipelines.io import folders

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import published
 from benchmarks.aggregate.cell import Cell
-from benchmarks.render.cells_file import read_cells
+from benchmarks.render.csv_files import read_cells
 from benchmarks.render.text import lines_of
 from flawbench_core.errors import FlawbenchError
 from inspection.registry import METHODS

@@ -15,9 +15,8 @@ from benchmarks.aggregate.cell import TOTAL, Cell, total
 from benchmarks.aggregate.table_metrics import METRICS
 from benchmarks.recheck.scores import FORMULAS, Row, Scored
 from benchmarks.render import grids
-from benchmarks.render.cells_file import read_cells
+from benchmarks.render.csv_files import SCORES_SIGNATURE, read_cells
 from benchmarks.render.outputs import table_files
-from benchmarks.render.scores_file import SCORES_SIGNATURE
 from benchmarks.render.text import escape, lines_of
 from benchmarks.tables import TABLES
 from data_pipelines.datasets.splits import PAPER_SPLIT, SPLITS
@@ -120,7 +119,7 @@ class _Scores:
 
 def _metric_names(table_id: str) -> dict[str, str]:
     panels = (panel for table in TABLES if table.id == table_id for panel in table.panels)
-    return {x.metric: x.measure for panel in panels for x in panel.columns if x.measure}
+    return {x.metric: x.computed_as for panel in panels for x in panel.columns if x.computed_as}
 
 
 def _recomputed(

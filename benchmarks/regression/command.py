@@ -15,8 +15,8 @@ from benchmarks.render.footer import SIZE_ORDER
 from benchmarks.run import outside_data
 from data_pipelines.datasets import catalogue
 from data_pipelines.datasets.demo import sets as demo
-from data_pipelines.datasets.micro_surface import MICRO_SURFACE
-from data_pipelines.datasets.mvtec import MVTEC
+from data_pipelines.datasets.loaders.micro_surface import MICRO_SURFACE
+from data_pipelines.datasets.loaders.mvtec import MVTEC
 from data_pipelines.io import atomic
 from flawbench_core.errors import FlawbenchError
 from inspection.cli.arguments import (

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from benchmarks.aggregate.cell import TOTAL, Cell
 from benchmarks.render import markdown
-from benchmarks.render.cells_file import read_cells
+from benchmarks.render.csv_files import read_cells
 from benchmarks.render.figures import names
 from benchmarks.render.figures.drawing import LOCAL, SHARED, printable
 from benchmarks.render.keeping import CHANGED_RUNS

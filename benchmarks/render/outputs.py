@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.render import cells_file, scores_file
+from benchmarks.render import csv_files
 from benchmarks.render.figures import drawing
 from benchmarks.render.keeping import CHANGED_RUNS
 from benchmarks.render.text import lines_of, safe_name
@@ -61,8 +61,8 @@ def require_replaceable(folder: Path, table: Table) -> None:
     atomic.require_writable(folder, "output")
     files = table_files(folder, table.id)
     require_ours(files.markdown, PAGE_SIGNATURE)
-    require_ours(files.cells, cells_file.CELLS_SIGNATURE)
-    require_ours(files.scores, scores_file.SCORES_SIGNATURE)
+    require_ours(files.cells, csv_files.CELLS_SIGNATURE)
+    require_ours(files.scores, csv_files.SCORES_SIGNATURE)
     if table.figures or table.plots_speed:
         for figures in (drawing.SHARED, drawing.LOCAL):
             atomic.require_writable(folder / figures, "output")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from benchmarks.run import outside_data
 from benchmarks.spec import Request, Table
-from data_pipelines.datasets import catalogue, downloads, mvtec
+from data_pipelines.datasets import catalogue, downloads
 from data_pipelines.datasets.catalogue import DATA_SETS, OFFICIAL_CATEGORIES, Source
 from data_pipelines.datasets.category import Category
 from data_pipelines.datasets.data_set import DataSet, NoMasksError
 from data_pipelines.datasets.demo import sets as demo
-from data_pipelines.datasets.micro_surface import MICRO_SURFACE
+from data_pipelines.datasets.loaders import mvtec
+from data_pipelines.datasets.loaders.micro_surface import MICRO_SURFACE
 from data_pipelines.io import folders
 from flawbench_core.errors import FlawbenchError
 from inspection.runtime.fingerprints import fingerprint, library_versions, source_fingerprint

@@ -10,7 +10,7 @@ import cv2
 import jax
 import numpy as np
 
-from benchmarks.run import minimum_area
+from benchmarks.published import minimum_area
 from benchmarks.run.examples import Examples, pictures_of
 from benchmarks.run.jobs import Job
 from data_pipelines.datasets.category import Sample

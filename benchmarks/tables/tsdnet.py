@@ -94,7 +94,7 @@ TABLE_4 = Table(
     quoted=("racki", "wang", "weimer"),
 )
 
-_BY_AREA = tuple(dataclasses.replace(c, measure=f"area_{c.metric}") for c in _OUTCOMES)
+_BY_AREA = tuple(dataclasses.replace(c, computed_as=f"area_{c.metric}") for c in _OUTCOMES)
 
 TABLE_5 = Table(
     "micro_surface_table5",
@@ -156,7 +156,7 @@ TABLE_6 = Table(
             "The same, counting areas",
             f"The paper counts 20 defects in 16 defective test images. {_AREAS}",
             "paper",
-            tuple(Column(column.heading, column.measure) for column in _BY_AREA),
+            tuple(Column(column.heading, column.computed_as) for column in _BY_AREA),
             split=PAPER_SPLIT,
         ),
         Panel(

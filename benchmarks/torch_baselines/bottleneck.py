@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from anomaly.baselines.bottleneck.model import BottleneckConfig
-from benchmarks.torch_baselines import flax_weights
+from benchmarks.torch_baselines import twin
 from benchmarks.torch_baselines.image_functions import dissimilarity, gaussian_window, patches_of
 from benchmarks.torch_baselines.twin import (
     Inspector,
@@ -68,9 +68,9 @@ class BottleneckTwin(Twin):
         convolutions = [*network.encoder[::2], *network.decoder[1::2]]
         for kind, layers in (("Convolution", convolutions), ("Dense", network.dense)):
             for number, layer in enumerate(layers):
-                flax_weights.copy_layer(layer, state["params"][f"{kind}_{number}"])
+                twin.copy_layer(layer, state["params"][f"{kind}_{number}"])
         for name, value in state["exposure"].items():
-            flax_weights.put(getattr(network, name), value)
+            twin.put(getattr(network, name), value)
 
     def errors(self, patches: Tensor) -> Tensor:
         if self.config.distance == "l2":

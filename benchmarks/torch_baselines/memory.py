@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from anomaly.memory.config import MemoryConfig
-from benchmarks.torch_baselines.flax_weights import copy_layer
 from benchmarks.torch_baselines.twin import (
     Inspector,
     Twin,
     channels_last,
+    copy_layer,
     device,
     on_device,
     on_host,

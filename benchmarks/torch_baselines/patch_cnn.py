@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.torch_baselines import flax_weights
+from benchmarks.torch_baselines import twin
 from benchmarks.torch_baselines.image_functions import haar, patches_of
 from benchmarks.torch_baselines.twin import Inspector, Twin, channels_last, on_device, on_host
 from classifiers.tsdnet.config import TsdnetConfig
@@ -61,10 +61,10 @@ class PatchCnnTwin(Twin):
     def copy_from(self, state: Any) -> None:
         params = state.variables["params"]
         for n, layer in enumerate(self.network.features[::3]):
-            flax_weights.copy_layer(layer, {key: params[f"{key}{n}"] for key in ("kernel", "bias")})
-        flax_weights.copy_by_class(self.network.dense, params, {})
+            twin.copy_layer(layer, {key: params[f"{key}{n}"] for key in ("kernel", "bias")})
+        twin.copy_by_class(self.network.dense, params, {})
         for name, values in state.variables["input"].items():
-            flax_weights.put(getattr(self.network, name), values)
+            twin.put(getattr(self.network, name), values)
 
     def forward(self, patches: Tensor) -> Tensor:
         labels = 2 * torch.arange(len(patches), device=patches.device) // len(patches)

@@ -1,7 +1,8 @@
-"""What all twins share: their shape, their optimiser, and training in the suite's loop."""
+"""What all twins share: their shape, copying a Flax model's weights, and training in our loop."""
 
+import collections
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import jax
@@ -11,6 +12,50 @@ from torch import Tensor, nn
 
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Loop, Scores, Stage, TrainingImages
+
+_FLAX_CLASSES = {"Conv2d": "Conv", "BatchNorm2d": "BatchNorm", "Linear": "Dense"}
+
+
+def put(tensor: Any, values: Any) -> None:
+    """Overwrites a tensor with an array of the same size."""
+    tensor.data.copy_(torch.tensor(np.array(values)).reshape(tensor.shape))
+
+
+def copy_layer(layer: Any, own: Mapping[str, Any]) -> None:
+    """`own` holds the layer's parameters and statistics, under Flax's names."""
+    if "kernel" not in own:
+        weight = own["scale"]
+    elif isinstance(layer, nn.ConvTranspose2d):
+        weight = np.asarray(own["kernel"])[::-1, ::-1].transpose(2, 3, 0, 1)
+    else:
+        weight = np.transpose(own["kernel"], (3, 2, 0, 1) if own["kernel"].ndim == 4 else None)
+    put(layer.weight, weight)
+    for theirs, ours in (("bias", "bias"), ("mean", "running_mean"), ("var", "running_var")):
+        if theirs in own:
+            put(getattr(layer, ours), own[theirs])
+
+
+def _layers(module: nn.Module) -> Iterator[nn.Module]:
+    for child in module.children():
+        if isinstance(child, nn.Sequential):
+            yield from _layers(child)
+        elif list(child.parameters()):
+            yield child
+
+
+def copy_by_class(module: nn.Module, params: Any, statistics: Any) -> None:
+    """Flax names a layer by its class and its number among those of that class."""
+    numbers: collections.Counter[str] = collections.Counter()
+    for layer in _layers(module):
+        kind = _FLAX_CLASSES.get(type(layer).__name__, type(layer).__name__)
+        name = f"{kind}_{numbers[kind]}"
+        numbers[kind] += 1
+        if list(layer.children()):
+            copy_by_class(layer, params[name], statistics.get(name, {}))
+        else:
+            # Our blocks hold a 3x3 kernel themselves.
+            copy_layer(layer, params.get(name, params) | statistics.get(name, {}))
+
 
 Inspector = Callable[[np.ndarray], Scores]
 

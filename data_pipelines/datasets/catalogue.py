@@ -8,12 +8,12 @@ from pathlib import Path
 
 from data_pipelines.datasets import downloads
 from data_pipelines.datasets.category import Category
-from data_pipelines.datasets.dagm import DAGM
 from data_pipelines.datasets.data_set import DataSet, only_root
-from data_pipelines.datasets.kolektor import KOLEKTOR
-from data_pipelines.datasets.micro_surface import MICRO_SURFACE
-from data_pipelines.datasets.mvtec import MVTEC
-from data_pipelines.datasets.nanotwice import NANOTWICE
+from data_pipelines.datasets.loaders.dagm import DAGM
+from data_pipelines.datasets.loaders.kolektor import KOLEKTOR
+from data_pipelines.datasets.loaders.micro_surface import MICRO_SURFACE
+from data_pipelines.datasets.loaders.mvtec import MVTEC
+from data_pipelines.datasets.loaders.nanotwice import NANOTWICE
 from data_pipelines.io import atomic, folders
 from flawbench_core.errors import FlawbenchError
 

@@ -83,7 +83,7 @@ def divide(
         root: Its folder.
         pairs: Every image, with its mask.
         groups: Groups of images that show one physical part. Any other image is its own part.
-        official: The published set's census.
+        official: The published set's counts.
         paper_shares: The shares of the good and of the defective images that a paper tests on.
             They give the split `PAPER_SPLIT`.
     """

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from data_pipelines.io.ignored import IgnoredArea
-from data_pipelines.io.turned_copies import polar_spectrum
+from data_pipelines.io.masks import IgnoredArea
+from data_pipelines.transforms.fourier_mellin import polar_spectrum
 
 _CAMERA_WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 WHITE_16_BIT = _CAMERA_WHITE_LEVELS[-1]

@@ -13,10 +13,9 @@ import numpy as np
 
 from data_pipelines import MOST_PIXELS
 from data_pipelines.io.appearance import Appearance, appearance_of
-from data_pipelines.io.decoding import decode, decoders_silenced, read_file, within_memory
-from data_pipelines.io.formats import too_large
-from data_pipelines.io.ignored import IgnoredArea
-from data_pipelines.io.masks import marks_of, require_not_inverted
+from data_pipelines.io.decoders.decoding import decode, decoders_silenced, read_file, within_memory
+from data_pipelines.io.decoders.formats import too_large
+from data_pipelines.io.masks import IgnoredArea, marks_of, require_not_inverted
 from flawbench_core.errors import FlawbenchError
 
 # Each thread holds several copies of a picture, which may have 50 million pixels.

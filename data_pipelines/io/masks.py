@@ -1,14 +1,16 @@
-"""Which pixels a mask marks, however it was drawn and saved."""
+"""Which pixels a mask marks, however it was drawn and saved, and the areas that never count."""
 
+import dataclasses
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 
 from data_pipelines import MOST_PIXELS
-from data_pipelines.io import formats
-from data_pipelines.io.decoding import decode, within_memory
-from data_pipelines.io.formats import Decoded
+from data_pipelines.io.decoders import formats
+from data_pipelines.io.decoders.decoding import decode, within_memory
+from data_pipelines.io.decoders.formats import Decoded
 from flawbench_core.errors import FlawbenchError
 
 _REMEDY = "save it as a PNG, with white marks on black"
@@ -156,3 +158,23 @@ def require_not_inverted(marks: np.ndarray, name: Path) -> None:
             f"the mask {name} looks inverted, or its background is not black: it marks "
             f"{share:.0%} of the image and {border:.0%} of its border; {_REMEDY}"
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class IgnoredArea:
+    """A mask, packed into bytes so that it can be compared and hashed."""
+
+    height: int
+    width: int
+    bits: bytes
+
+    @classmethod
+    def of(cls, mask: np.ndarray) -> Self:
+        return cls(mask.shape[0], mask.shape[1], np.packbits(mask).tobytes())
+
+    def mask(self, shape: tuple[int, ...] = ()) -> np.ndarray:
+        """True where nothing counts, stretched to an image's (height, width) if that is given."""
+        mask = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.height * self.width)
+        size = shape[1::-1] or (self.width, self.height)
+        planes = mask.reshape(self.height, self.width)
+        return cv2.resize(planes, size, interpolation=cv2.INTER_NEAREST_EXACT).astype(bool)

@@ -1,1 +1,1 @@
-"""Functions of images that run under `jit`."""
+"""Functions of images: patches, crops, wavelets, resampling and Fourier-Mellin matching."""

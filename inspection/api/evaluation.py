@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from data_pipelines.datasets.category import require_same_size
-from data_pipelines.io.decoding import read_file
+from data_pipelines.io.decoders.decoding import read_file
 from data_pipelines.io.images import ImageFile, Picture, scan_each, scan_masks
 from data_pipelines.io.sources import (
     Images,
@@ -24,7 +24,7 @@ from data_pipelines.io.sources import (
     with_masks,
 )
 from flawbench_core.errors import FlawbenchError
-from inspection.api import screening
+from inspection.api.fitting import screening
 from inspection.api.results import Inspection, failed, inspect_each
 from inspection.metrics import image_metrics
 from inspection.metrics.evaluator import Evaluator, PackedMask

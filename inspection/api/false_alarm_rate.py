@@ -7,7 +7,7 @@ from scipy import stats
 
 from flawbench_core.errors import FlawbenchError
 from inspection import outliers
-from inspection.api.screening import listed
+from inspection.api.fitting.screening import listed
 from inspection.calibration import Calibration, scores_needed
 from inspection.detector import Detector
 

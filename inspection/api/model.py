@@ -15,9 +15,9 @@ from inspection.api import evaluation, exporting, results, saving
 from inspection.api.false_alarm_rate import in_words
 from inspection.api.recalibration import recalibrate
 from inspection.api.results import Result, Results
-from inspection.api.system_errors import system_errors_as_ours
 from inspection.calibration import Calibration
 from inspection.detector import Detector
+from inspection.runtime.process import system_errors_as_ours
 
 
 def _to_judge(images: Images) -> Sources:

@@ -8,7 +8,8 @@ from data_pipelines.duplicates import groups_of
 from data_pipelines.io.sources import Images, gather
 from flawbench_core.errors import FlawbenchError
 from inspection import default_fit, outliers
-from inspection.api import false_alarm_rate, screening
+from inspection.api import false_alarm_rate
+from inspection.api.fitting import screening
 from inspection.calibration import scores_needed
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from flax import serialization
 from data_pipelines.duplicates import Seen
 from data_pipelines.io import atomic, folders
 from data_pipelines.io.appearance import Exposure
-from data_pipelines.io.ignored import IgnoredArea
+from data_pipelines.io.masks import IgnoredArea
 from data_pipelines.io.safety import is_signed, not_ours
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.validation import InputSpec

@@ -8,8 +8,9 @@ from pathlib import Path
 from data_pipelines.io.safety import require_apart
 from data_pipelines.io.sources import Sources, find, skipped_note, user_path
 from flawbench_core.errors import FlawbenchError
-from inspection.api import fitting, saving
+from inspection.api import saving
 from inspection.api.evaluation import Evaluation, warnings_on
+from inspection.api.fitting import steps
 from inspection.api.model import Model, load
 from inspection.api.results import inspect_each
 from inspection.cli import flags
@@ -44,7 +45,7 @@ def _fit(request: Request) -> None:
     for named in map(optional_path, [*given.good, *(given.defective or ()), given.masks]):
         if named and named.is_dir():
             require_apart(target, named, "--model")
-    model = fitting.fit(
+    model = steps.fit(
         _images(request, "good"),
         _images(request, "defective") if given.defective else None,
         given.masks,

@@ -12,7 +12,7 @@ from scipy import ndimage
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Method
 from inspection import registry
-from inspection.api.fitting import fit
+from inspection.api.fitting.steps import fit
 from inspection.api.model import Model, load
 from inspection.settings import config_for
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from data_pipelines.io.ignored import IgnoredArea
+from data_pipelines.io.masks import IgnoredArea
 from inspection.metrics import pixel_metrics
 from inspection.metrics.pixel_metrics import AUPRO_LIMIT, PIXELS_SAMPLED, Areas, Overlap
 from inspection.regions import enlarge, label_regions

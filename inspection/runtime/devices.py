@@ -32,7 +32,7 @@ def _processor() -> str:
 
 def describe_device() -> str:
     count = jax.device_count()
-    return f"{count} x " * (count > 1) + describe_one_device()
+    return f"{count} x {describe_one_device()}" if count > 1 else describe_one_device()
 
 
 def describe_one_device() -> str:

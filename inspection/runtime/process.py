@@ -1,12 +1,13 @@
-"""What every command does around its work: set the process up, and report errors in one line."""
+"""What every command and API call does around its work: set up, and report errors in one line."""
 
+import contextlib
 import ctypes
 import io
 import logging
 import platform
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import cv2
 import jax
@@ -105,3 +106,20 @@ def run_command(command: Callable[[], object], *, resumes: bool = False) -> int:
         print(f"\nInterrupted.{advice}", file=sys.stderr)
         return 130
     return 0
+
+
+class OutOfMemoryError(FlawbenchError, MemoryError):
+    """Of the host or of a device."""
+
+
+@contextlib.contextmanager
+def system_errors_as_ours() -> Iterator[None]:
+    """Such as a full disk, a folder that may not be read, or too little memory."""
+    try:
+        yield
+    except OSError as error:
+        raise FlawbenchError(one_line(error)) from error
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise OutOfMemoryError(one_line(error)) from error

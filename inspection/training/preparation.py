@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from data_pipelines.datasets.category import TrainingFiles
-from data_pipelines.io.ignored import IgnoredArea
 from data_pipelines.io.images import ImageFile
+from data_pipelines.io.masks import IgnoredArea
 from data_pipelines.preprocessing import Preprocessing
 from flawbench_core.config import Config
 from flawbench_core.errors import FlawbenchError

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from benchmarks.render.cells_file import CELLS_SIGNATURE
+from benchmarks.render.csv_files import CELLS_SIGNATURE
 from data_pipelines.datasets import downloads
 from data_pipelines.datasets.demo import sets as demo
 from data_pipelines.io.images import read_pixels

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from data_pipelines.io.ignored import IgnoredArea
+from data_pipelines.io.masks import IgnoredArea
 from flawbench_core.method import Scores, Segments, Thresholds, Windows
 from inspection.regions import hysteresis, outline
 

@@ -35,7 +35,7 @@ def printable(name: str) -> str:
 
 
 class Subject(NamedTuple):
-    """One category, and each line's run at the first seed, on the first fold."""
+    """One category, and each experiment's run at the first seed, on the first fold."""
 
     category: Category
     runs: dict[Experiment, Run]
@@ -48,8 +48,12 @@ class Subject(NamedTuple):
     @property
     def title(self) -> str:
         seed = next(iter(self.runs)).seeds[0]
-        name = printable(self.category.name) + " (synthetic)" * self.synthetic
-        return f"{name}{', fold 1' * (len(self.category.folds()) > 1)}, seed {seed}"
+        name = printable(self.category.name)
+        if self.synthetic:
+            name += " (synthetic)"
+        if len(self.category.folds()) > 1:
+            name += ", fold 1"
+        return f"{name}, seed {seed}"
 
     @property
     def credit(self) -> str:

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from data_pipelines.datasets.category import GOOD, Category
-from data_pipelines.datasets.dagm import DAGM
 from data_pipelines.datasets.data_set import DataSet
 from data_pipelines.datasets.demo import textures
 from data_pipelines.datasets.demo.defects import DEFECTS, blemish
-from data_pipelines.datasets.kolektor import KOLEKTOR
-from data_pipelines.datasets.mvtec import MVTEC
+from data_pipelines.datasets.loaders.dagm import DAGM
+from data_pipelines.datasets.loaders.kolektor import KOLEKTOR
+from data_pipelines.datasets.loaders.mvtec import MVTEC
 from data_pipelines.io import atomic
 
 CATEGORIES = {"demo_weave": textures.weave, "demo_mesh": textures.mesh}

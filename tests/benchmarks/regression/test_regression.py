@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.regression import command, expectations, fixed, memoriser
 from benchmarks.regression.expectations import Case, Expectation
-from data_pipelines.datasets.mvtec import MVTEC
+from data_pipelines.datasets.loaders.mvtec import MVTEC
 from inspection.registry import METHODS
 from inspection.training import preparation
 

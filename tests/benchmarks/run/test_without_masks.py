@@ -8,7 +8,7 @@ import pytest
 from benchmarks.aggregate.table_metrics import METRICS
 from benchmarks.recheck import command as recheck
 from benchmarks.regression import retrained
-from data_pipelines.datasets.mvtec import MVTEC
+from data_pipelines.datasets.loaders.mvtec import MVTEC
 
 pytestmark = pytest.mark.usefixtures("fits")
 

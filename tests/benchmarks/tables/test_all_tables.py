@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import cli, published
 from benchmarks.aggregate.cell import Cell
-from benchmarks.render.cells_file import cells_csv
+from benchmarks.render.csv_files import cells_csv
 from benchmarks.render.footer import describe_stats
 from benchmarks.tables import TABLES
 from benchmarks.tables.experiments import DEC_ABLATION

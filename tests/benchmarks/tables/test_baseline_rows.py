@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from skimage import morphology
 
 from benchmarks import cli, published
-from benchmarks.run import minimum_area
+from benchmarks.published import minimum_area
 from benchmarks.run.plan import make_plans
 from benchmarks.tables.autoencoder import TABLE_14
 from flawbench_core.errors import FlawbenchError

@@ -4,10 +4,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from anomaly.autoencoder.scoring import compare
-from data_pipelines.datasets import mvtec
 from data_pipelines.datasets.demo import textures
 from data_pipelines.datasets.demo.defects import DEFECTS
 from data_pipelines.datasets.demo.sets import CATEGORIES, write_demo_set
+from data_pipelines.datasets.loaders import mvtec
 from data_pipelines.io.images import read_pixels
 from data_pipelines.transforms.patches import inspect_in_patches
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from data_pipelines.datasets.catalogue import discover
-from data_pipelines.datasets.dagm import DAGM
 from data_pipelines.datasets.data_set import Archive
 from data_pipelines.datasets.downloads import download
-from data_pipelines.datasets.kolektor import KOLEKTOR
-from data_pipelines.datasets.mvtec import MVTEC
-from data_pipelines.datasets.nanotwice import NANOTWICE
+from data_pipelines.datasets.loaders.dagm import DAGM
+from data_pipelines.datasets.loaders.kolektor import KOLEKTOR
+from data_pipelines.datasets.loaders.mvtec import MVTEC
+from data_pipelines.datasets.loaders.nanotwice import NANOTWICE
 from flawbench_core.errors import FlawbenchError
 
 

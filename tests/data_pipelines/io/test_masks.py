@@ -14,7 +14,7 @@ from data_pipelines.datasets.category import read_masked
 from data_pipelines.io.images import Picture, scan_masks
 from data_pipelines.io.masks import marks_of
 from flawbench_core.errors import FlawbenchError
-from inspection.api.inputs import ignored_area
+from inspection.api.fitting.scanning import ignored_area
 
 DOWN, ACROSS = np.mgrid[:64, :96]
 DISC = np.hypot(DOWN - 20, ACROSS - 25) < 11

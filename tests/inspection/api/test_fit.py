@@ -8,7 +8,7 @@ from PIL import Image
 
 import inspection
 from inspection import default_fit
-from inspection.api import screening
+from inspection.api.fitting import screening
 from inspection.registry import METHODS
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import inspection
 from data_pipelines.io import images, masks
-from data_pipelines.io.ignored import IgnoredArea
+from data_pipelines.io.masks import IgnoredArea
 from data_pipelines.preprocessing import Preprocessing
 from flawbench_core.config import BUDGETS
 from flawbench_core.method import Method, Scores

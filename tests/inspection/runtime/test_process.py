@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from flawbench_core.errors import FlawbenchError
-from inspection.api.system_errors import system_errors_as_ours
-from inspection.runtime.process import return_freed_memory, run_command
+from inspection.runtime.process import return_freed_memory, run_command, system_errors_as_ours
 
 # More than a process can address, so that asking for it fails at once on any machine.
 TOO_MANY = 2**58

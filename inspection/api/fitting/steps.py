@@ -16,16 +16,16 @@ from flawbench_core.config import Config
 from flawbench_core.errors import FlawbenchError, describe_size
 from flawbench_core.method import Method
 from inspection import default_fit, registry
-from inspection.api import fit_summary, scanning, screening
 from inspection.api.false_alarm_rate import require_enough, require_rate
+from inspection.api.fitting import fit_summary, scanning, screening
+from inspection.api.fitting.scanning import Scan
 from inspection.api.model import Model
-from inspection.api.scanning import Scan
-from inspection.api.system_errors import system_errors_as_ours
 from inspection.calibration import scores_needed
 from inspection.default_fit import Fitted
 from inspection.registry import DEFAULT_METHOD
 from inspection.runtime import distributed
 from inspection.runtime.devices import default_budget, describe_device
+from inspection.runtime.process import system_errors_as_ours
 from inspection.settings import (
     SEED_LIMIT,
     config_for,

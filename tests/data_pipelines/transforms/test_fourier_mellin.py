@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_pipelines.io.turned_copies import copy_groups, correlations, polar_spectrum
+from data_pipelines.transforms.fourier_mellin import copy_groups, correlations, polar_spectrum
 
 SHAPE = (200, 240)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipelines.io.ignored import IgnoredArea
 from data_pipelines.io.images import ImageFile, scan_each
+from data_pipelines.io.masks import IgnoredArea
 from data_pipelines.io.sources import Sources, path_of, skipped_note
 from data_pipelines.preprocessing import SIZE_RATIO, Preprocessing, is_near
 from data_pipelines.validation import InputSpec, is_blank

@@ -14,8 +14,8 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from data_pipelines import MOST_PIXELS
-from data_pipelines.io import formats
-from data_pipelines.io.formats import Decoded, upright, with_white
+from data_pipelines.io.decoders import formats
+from data_pipelines.io.decoders.formats import Decoded, upright, with_white
 from flawbench_core.errors import FlawbenchError
 
 _CHANNELS: dict[int, int] = {

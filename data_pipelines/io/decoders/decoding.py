@@ -15,8 +15,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from data_pipelines.io import formats
-from data_pipelines.io.formats import Decoded, upright, with_white
+from data_pipelines.io.decoders import formats
+from data_pipelines.io.decoders.formats import Decoded, upright, with_white
 from flawbench_core.errors import FlawbenchError
 
 _STDERR = 2
@@ -180,7 +180,7 @@ def decode(data: bytes, name: Path, *, layers: bool = False) -> Decoded:
     with decoders_silenced():
         if kind == "TIFF":
             # Most programs never read a TIFF, and needn't wait for its libraries to load.
-            from data_pipelines.io.tiff import decode_tiff
+            from data_pipelines.io.decoders.tiff import decode_tiff
 
             return decode_tiff(data, name)
         colours = _by_opencv(data, name, kind)

@@ -14,12 +14,12 @@ from benchmarks.render.index import write_index
 from benchmarks.run import evaluation
 from benchmarks.run.examples import Examples
 from benchmarks.run.jobs import Job, prepare_category
-from data_pipelines.datasets.mvtec import MVTEC
+from data_pipelines.datasets.loaders.mvtec import MVTEC
 from data_pipelines.io import images, masks
 from data_pipelines.preprocessing import Preprocessing
 from inspection.registry import METHODS
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 METHOD_PACKAGES = ("anomaly", "classifiers")
 
 

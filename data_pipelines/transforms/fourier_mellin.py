@@ -88,8 +88,10 @@ def _candidates(invariants: np.ndarray, groups: np.ndarray) -> set[tuple[int, in
     pairs = set()
     for start in range(0, len(groups), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        likeness = np.where(groups[rows, None] == groups, -np.inf, invariants[rows] @ invariants.T)
-        for own, others in enumerate(np.argsort(-likeness)[:, :_CANDIDATES].tolist(), start):
+        similarity = np.where(
+            groups[rows, None] == groups, -np.inf, invariants[rows] @ invariants.T
+        )
+        for own, others in enumerate(np.argsort(-similarity)[:, :_CANDIDATES].tolist(), start):
             pairs |= {(min(own, x), max(own, x)) for x in others if groups[x] != groups[own]}
     return pairs
 

@@ -1,9 +1,13 @@
-"""A table's file of scores: a row for each image and run, from which its cells follow."""
+"""A table's two CSV files: a row for each cell, and a row for each image that they follow from."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+import typing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from benchmarks.aggregate.cell import Cell
 from benchmarks.aggregate.table_metrics import METRICS
 from benchmarks.run.evaluation import Run
 from benchmarks.run.experiment import Experiment
@@ -12,8 +16,49 @@ from benchmarks.run.plan import Plan
 from benchmarks.run.schedule import Outcomes
 from benchmarks.spec import Protocol
 from data_pipelines.datasets.category import GOOD, Sample
+from flawbench_core.errors import FlawbenchError
 from inspection.metrics.pixel_metrics import AUPRO_LIMIT, Areas, Overlap, area_under_curve
-from inspection.report.csv_text import csv_text
+from inspection.report.csv_text import csv_text, read_rows
+
+# The leading columns. They never change, and they mark a file as ours.
+CELLS_SIGNATURE = "dataset,subset,method,protocol,metric,value,low,high,n,paper,seeds,budget,"
+_PLACE = ("dataset", "method", "variant", "protocol", "metric", "subset")
+_KINDS = typing.get_type_hints(Cell)
+
+
+def cells_csv(cells: Iterable[Cell]) -> str:
+    """A cell that several panels show is written once."""
+    rows = map(dataclasses.astuple, dict.fromkeys(cells))
+    return csv_text([field.name for field in dataclasses.fields(Cell)], rows)
+
+
+def tally(row: Mapping[str, str]) -> dict[str, int]:
+    """A row's cell, and the number of seeds behind its value: 0 without one."""
+    name = " ".join(filter(None, map(row.get, _PLACE)))
+    return {name: max(1, len(row.get("seeds", "").split())) if row.get("value") else 0}
+
+
+def _field(name: str, text: str) -> object:
+    kind, *_ = typing.get_args(_KINDS[name]) or (_KINDS[name],)
+    if typing.get_origin(_KINDS[name]) is tuple:
+        return tuple(map(kind, text.replace("'", "").split()))
+    if kind in (int, float):
+        return kind(text) if text else None
+    return text == "true" if kind is bool else text
+
+
+def read_cells(path: Path) -> list[Cell]:
+    """The reverse of `cells_csv`."""
+    rows = read_rows(path, columns=("dataset", "subset", "method", "protocol", "metric", "value"))
+    try:
+        fields: list[dict[str, typing.Any]] = [
+            {name: _field(name, text) for name, text in row.items() if name in _KINDS}
+            for row in rows
+        ]
+    except ValueError as error:
+        raise FlawbenchError(f"{path} holds a figure that is not a number: {error}") from error
+    return [Cell(**own) for own in fields]
+
 
 # The leading columns. They never change, and they mark a file as ours.
 SCORES_SIGNATURE = "dataset,method,seed,split,file,kind,half,score,map_mean"
@@ -95,7 +140,9 @@ def _score_rows(
 def scores_csv(plan: Plan, outcomes: Outcomes) -> str:
     """Holds the columns from which the table's metrics can be recomputed."""
     metrics = (
-        column.measure or column.metric for panel in plan.table.panels for column in panel.columns
+        column.computed_as or column.metric
+        for panel in plan.table.panels
+        for column in panel.columns
     )
     levels: set[str] = {METRICS[metric].level for metric in metrics}
     rows = [

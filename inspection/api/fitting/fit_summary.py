@@ -8,10 +8,10 @@ from scipy import stats
 from data_pipelines.io.images import ImageFile, Picture
 from data_pipelines.io.sources import Sources
 from inspection.api.false_alarm_rate import suspects_note
+from inspection.api.fitting.scanning import Scan
+from inspection.api.fitting.screening import listed
 from inspection.api.model import Model
 from inspection.api.results import Result, inspect_each
-from inspection.api.scanning import Scan
-from inspection.api.screening import listed
 from inspection.default_fit import Fitted
 from inspection.detector import Detector
 from inspection.splits import CalibrationSplit

@@ -1,0 +1,1 @@
+"""From a file's bytes to pixels, in any format."""

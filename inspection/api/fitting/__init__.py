@@ -1,0 +1,1 @@
+"""`fit`, and each of its steps."""
