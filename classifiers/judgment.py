@@ -20,6 +20,7 @@ from data_pipelines.transforms.checks import (
 Rule = Literal["count", "area", "peak"]
 
 
+@jax.jit
 def _label_areas(is_defective: jax.Array) -> jax.Array:
     """Gives each 8-connected area a number of its own, from 1. Other windows get 0."""
 

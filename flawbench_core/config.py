@@ -45,6 +45,14 @@ def require_positive(config: object, *, may_be_zero: Collection[str] = ()) -> No
             raise FlawbenchError(f"{name} must be a positive number{zero}, not {value}")
 
 
+def require_sizes(config: object) -> None:
+    """Checks the three settings that every config has."""
+    for name in ("working_size", "patch_size", "stride"):
+        if not (isinstance(value := getattr(config, name, None), int) and value > 0):
+            raise FlawbenchError(f"{name} must be a positive whole number, not {value}")
+    require_at_most(config, "stride", "patch_size")
+
+
 def require_at_most(config: object, name: str, limit_name: str) -> None:
     value, limit = getattr(config, name), getattr(config, limit_name)
     if value > limit:

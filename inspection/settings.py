@@ -7,7 +7,7 @@ import typing
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from flawbench_core.config import BUDGETS, Config, with_settings
+from flawbench_core.config import BUDGETS, Config, require_sizes, with_settings
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Method
 
@@ -26,7 +26,8 @@ def with_users_settings(config: Config, settings: Mapping[str, object]) -> Confi
     # Methods differ in stride, so a user's smaller patch takes along any that it must.
     if isinstance(size := settings.get("patch_size"), int) and 0 < size < config.stride:
         settings = {"stride": size, **settings}
-    return with_settings(config, settings)
+    require_sizes(config := with_settings(config, settings))
+    return config
 
 
 def _alternatives(kind: Any) -> list[Any]:

@@ -310,3 +310,11 @@ MISTAKES = [
 def test_a_mistake_is_refused_with_what_was_expected_and_received(call, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         call()
+
+
+@pytest.mark.parametrize("function", DIFFERENTIABLE.values(), ids=DIFFERENTIABLE)
+def test_a_second_call_outside_jit_compiles_nothing(function, caplog):
+    function(IMAGE)
+    with jax.log_compiles():
+        function(IMAGE)
+    assert "Compiling" not in caplog.text

@@ -126,6 +126,7 @@ def patch_peaks(plane: ArrayLike, *, size: int, stride: int) -> jax.Array:
     return peaks_at(values, patch_origins(*values.shape, size=size, stride=stride), size=size)
 
 
+@functools.partial(jax.jit, static_argnames="size")
 def peaks_at(plane: jax.Array, origins: ArrayLike, *, size: int) -> jax.Array:
     """`patch_peaks`, for the patches at (rows, columns, 2) origins."""
     peaks: jax.Array = jax.lax.map(

@@ -11,7 +11,7 @@ import numpy as np
 from flax import serialization
 
 from data_pipelines.transforms.patches import patch_origins
-from flawbench_core.config import BUDGETS, Config
+from flawbench_core.config import BUDGETS, Config, require_sizes
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Loop, Losses, Method, Scores, Stage, TrainingImages
 from inspection.extending.plugins import errors_in_one_line
@@ -36,9 +36,10 @@ def _require_config(name: str, config: Any) -> None:
     is_dataclass = dataclasses.is_dataclass(config) and not isinstance(config, type)
     if not (is_dataclass and config.__dataclass_params__.frozen):
         raise _breach(name, f"a config must be an instance of a frozen dataclass, not {config!r}")
-    for size in ("working_size", "patch_size", "stride"):
-        if not (isinstance(value := getattr(config, size, None), int) and value > 0):
-            raise _breach(name, f"its config needs a positive whole number {size}, not {value}")
+    try:
+        require_sizes(config)
+    except FlawbenchError as error:
+        raise _breach(name, f"in its config, {error}") from None
     for field in dataclasses.fields(config):
         if field.init and not _is_setting(value := getattr(config, field.name)):
             raise _breach(

@@ -68,7 +68,8 @@ class Pair(NamedTuple):
     [
         (but(budgets={"quick": Config()}), "budgets needs a config for each"),
         (with_config(Config), "an instance of a frozen dataclass"),
-        (with_config(Config(stride=0)), "a positive whole number stride, not 0"),
+        (with_config(Config(stride=0)), "stride must be a positive whole number, not 0"),
+        (with_config(Config(stride=9)), r"stride \(9\) must not exceed patch_size"),
         (with_config(Config(widths=[1])), "the setting widths is a list"),
         (but(score=None), "its score must be a function"),
         (but(fit=lambda config, images: {}), "fit failed.*TypeError: .* takes 2 positional"),

@@ -26,8 +26,9 @@ class Config:
 
 def test_counts_the_steps_that_are_left_and_a_shared_stage_once(write_image, monkeypatch):
     """On a clock that moves by 2 for a step and by 3 for an image."""
-    now = [0.0]
-    monkeypatch.setattr(stopwatch.time, "perf_counter", lambda: now[0])
+    spent = []
+    spend = spent.append  # The cache would take a list in the closure for a part of the method.
+    monkeypatch.setattr(stopwatch.time, "perf_counter", lambda: sum(spent))
     monkeypatch.setattr("inspection.training.loop.CHECKPOINT_SECONDS", 0)
     state, scores = {"a": jnp.zeros(1)}, Scores.of_patches(jnp.zeros((1, 1)), jnp.zeros((8, 8)))
 
@@ -35,14 +36,14 @@ def test_counts_the_steps_that_are_left_and_a_shared_stage_once(write_image, mon
         def step(state, number):
             if number == config.stop_at:
                 raise KeyboardInterrupt
-            now[0] += 2
+            spend(2)
             return state, {}
 
         loop(Stage("first", (), 30, lambda: state, step))
         return loop(Stage("second", (), config.later_steps, lambda: state, step))
 
     def score(config, state, image):
-        now[0] += 3
+        spend(3)
         return scores
 
     method, good = (
