@@ -23,8 +23,10 @@ def load(name: str, root: Path) -> Category:
             image = root / row["image"]
             if row["split"] == "test":
                 test[row["kind"]].append(image)
-            elif row["kind"] == "good" or row["mask"]:
+            elif row["split"] == "train" and (row["kind"] == "good" or row["mask"]):
                 train.append(image)
+            else:
+                raise ValueError(f"{image} must be for test, or for train and good or with a mask")
             if row["mask"]:
                 masks[image] = root / row["mask"]
     return read_category(name, root, train=train, test=test, masks=masks)

@@ -20,8 +20,7 @@ from inspection.calibration import scores_needed
 from inspection.splits import images_for_a_score
 
 _NO_MASKS = (
-    "no masks: the set has image labels only, and metrics of pixels, regions and patches need "
-    "masks in ground_truth/"
+    "no masks: the set has image labels only, and metrics of pixels, regions and patches need masks"
 )
 
 

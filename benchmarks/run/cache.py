@@ -20,12 +20,11 @@ def identity(job: Job) -> str:
     category, split = job.category, job.prepared.split
     method = dataclasses.replace(job.method, title="", budgets={})
     return fingerprint(
-        toolchain_fingerprint(make, method, type(job.config)),
+        toolchain_fingerprint(make, method, job.config),
         job.prepared.training.identity,
         [image.digest for image in category.train.good],
         [(image.digest, split.groups[image]) for image in split.calibration],
         [(s.image.digest, s.kind, s.mask and s.mask.digest) for s in category.test],
-        job.config,
         job.seed,
         job.constant,
         job.minimum_area,

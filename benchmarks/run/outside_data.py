@@ -65,6 +65,8 @@ def _load(name: str, data_set: DataSet, category: str, root: Path) -> Category:
     ]
     if marked:
         raise FlawbenchError(f"{marked[0]} is of the kind 'good', but its mask marks a defect")
+    if empty := [pair.mask.path for pair in loaded.train.defective if pair.mask.is_black]:
+        raise FlawbenchError(f"{empty[0]} marks nothing; give no mask for a good training image")
     return loaded
 
 
@@ -80,16 +82,30 @@ def _checked(name: str) -> DataSet:
     )
 
 
+@functools.cache
+def _say_left_out(name: str, reason: str) -> None:
+    print(f"The installed data set {name} is left out: {reason}", file=sys.stderr)
+
+
+def _find_if_possible(name: str, data_set: DataSet, folder: Path) -> list[tuple[str, Path]]:
+    try:
+        return data_set.find(folder)
+    except (FlawbenchError, OSError) as error:
+        _say_left_out(name, str(error))
+        return []
+
+
 def data_sets(named: Sequence[str]) -> list[DataSet]:
-    """Those that are named, or else all that are installed."""
+    """Those that are named, or else all that are installed, of which a broken one stops nothing."""
     if named:
         return [_checked(name) for name in named]
     usable = []
     for name in plugins.installed(plugins.DATA_SETS):
         try:
-            usable.append(_checked(name))
-        except FlawbenchError as error:  # A broken package must not stop tables of other data.
-            print(f"The installed data set {name} is left out: {error}", file=sys.stderr)
+            find = functools.partial(_find_if_possible, name, data_set := _checked(name))
+            usable.append(dataclasses.replace(data_set, find=find))
+        except FlawbenchError as error:
+            _say_left_out(name, str(error))
     return usable
 
 

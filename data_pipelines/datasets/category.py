@@ -173,11 +173,17 @@ def read_category(
         groups: By image: a name that all photographs of one physical part share.
         official: The counts of the published set, for a note on how a copy differs.
     """
-    groups = groups or {}
+    train = [Path(path) for path in train]
+    test = {kind: [Path(path) for path in paths] for kind, paths in test.items()}
+    masks = {Path(image): Path(mask) for image, mask in (masks or {}).items()}
+    groups = {Path(image): group for image, group in (groups or {}).items()}
+    # A path that is spelt in another way must not quietly lose its mask or its part.
+    if unknown := {*masks, *groups}.difference(train, *test.values()):
+        raise FlawbenchError(f"{min(unknown)} has a mask or a group, but is not in train or test")
     tested_groups = {groups[x] for paths in test.values() for x in paths if x in groups}
     if shared := next((x for x in train if groups.get(x) in tested_groups), None):
         raise FlawbenchError(f"{shared} trains, but its part {groups[shared]} is tested on")
-    masked = {pair.image.path: pair for pair in read_masked(masks or {})}
+    masked = {pair.image.path: pair for pair in read_masked(masks)}
     bare = [path for paths in test.values() for path in paths if path not in masked]
     unmasked = dict(zip(bare, scan_images(bare), strict=True))
     samples = [

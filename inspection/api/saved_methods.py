@@ -16,13 +16,23 @@ from inspection.extending import plugins
 _TOLERANCE = 0.02
 
 
-def _probe(detector: Detector, input_spec: InputSpec) -> list[float]:
-    """The score and the map's mean for a fixed pattern."""
-    width, height = input_spec.size
-    down, across = (np.linspace(0, 1, side, dtype=np.float32) for side in (height, width))
-    pattern = 0.5 + 0.4 * np.outer(np.sin(90 * down**2), np.cos(70 * across**2))
-    scores = detector.predict(pattern[..., None]).scores
-    return np.nan_to_num([scores.image, np.mean(scores.anomaly_map)]).tolist()
+def _probe(detector: Detector, input_spec: InputSpec) -> list[list[float]]:
+    """The score and three levels of the map, for each of a few fixed patterns.
+
+    They run from plain to harsh around the good images' exposure, since a score may saturate.
+    """
+    (width, height), (brightness, contrast) = input_spec.size, input_spec.exposure
+    rates = (1 + np.arange(detector.preprocessing.channels)) * detector.config.working_size / 5
+    down, across = (
+        np.sin(np.outer(np.linspace(0, 1, side) ** 2, rates)).astype(np.float32)
+        for side in (height, width)
+    )
+    found = []
+    for amplitude in (0.2 * contrast, 2 * contrast, 0.5):
+        pattern = np.clip(brightness + amplitude * down[:, None] * across, 0, 1, dtype=np.float32)
+        scores = detector.predict(pattern).scores
+        found.append([float(scores.image), *np.quantile(scores.anomaly_map, [0.1, 0.5, 0.9])])
+    return np.nan_to_num(found).tolist()
 
 
 def describe(name: str, detector: Detector, input_spec: InputSpec) -> dict[str, Any]:
@@ -63,8 +73,9 @@ def require_unchanged(
     """The threshold holds only for the scores that it was set on."""
     if "method_probe" not in fields:
         return
-    before, now = fields["method_probe"], _probe(detector, input_spec)
-    if not np.allclose(now, before, rtol=_TOLERANCE, atol=_TOLERANCE * abs(fields["threshold"])):
+    before, now = np.array(fields["method_probe"]), _probe(detector, input_spec)
+    scale = np.abs(before).max(axis=1, keepdims=True)
+    if (np.abs(now - before) > _TOLERANCE * np.maximum(np.abs(before), 0.25 * scale)).any():
         raise FlawbenchError(
             f"the method no longer scores as it did when {folder} was saved, so the threshold "
             f"does not hold; go back to that version of {fields['method']}, or fit again"

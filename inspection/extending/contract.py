@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,22 @@ from flax import serialization
 from data_pipelines.transforms.patches import patch_origins
 from flawbench_core.config import BUDGETS, Config, require_sizes
 from flawbench_core.errors import FlawbenchError
-from flawbench_core.method import Loop, Losses, Method, Scores, Stage, TrainingImages
+from flawbench_core.method import (
+    Loop,
+    Losses,
+    MemoryBank,
+    Method,
+    PublishedWeights,
+    Scores,
+    Stage,
+    Thresholds,
+    TrainingImages,
+)
 from inspection.extending.plugins import errors_in_one_line
 from inspection.runtime import imports
 from inspection.runtime.fingerprints import code_fingerprint
 
+Owner = TypeVar("Owner", Method, MemoryBank)
 _ARRAY = (jax.Array, np.ndarray, np.generic, int, float)
 
 
@@ -58,9 +69,10 @@ def _require_declaration(name: str, method: Method) -> None:
         _require_config(name, config)
     if len({type(config) for config in method.budgets.values()}) > 1:
         raise _breach(name, "the configs of its budgets must be of one class")
-    for role in ("fit", "score", "restore"):
-        if not callable(getattr(method, role)):
-            raise _breach(name, f"its {role} must be a function")
+    kinds = {"weights": PublishedWeights, "memory_bank": MemoryBank, "fixed_thresholds": Thresholds}
+    for field, kind in kinds.items():
+        if not isinstance(getattr(method, field), kind | None):
+            raise _breach(name, f"its {field} must be a {kind.__name__}")
 
 
 def _require_arrays(name: str, what: str, state: object) -> None:
@@ -71,6 +83,8 @@ def _require_arrays(name: str, what: str, state: object) -> None:
             kind = kind if is_array else f"a {type(leaf).__name__}"
             place = f"state{jax.tree_util.keystr(path)}"
             raise _breach(name, f"{what} may hold only arrays of numbers, but {place} is {kind}")
+        if np.size(leaf) == 0:
+            raise _breach(name, f"state{jax.tree_util.keystr(path)} is empty, so it can't be saved")
 
 
 def _checked_stage(name: str, config: Config, stage: Stage[Any]) -> Stage[Any]:
@@ -107,8 +121,7 @@ def _fit(
         state = fit(config, images, key, lambda stage: loop(_checked_stage(name, config, stage)))
     _require_arrays(name, "the state that fit returns", state)
     # Now, and not on the day when the saved model is opened.
-    with errors_in_one_line(f"{name}'s restore"):
-        restored = restore(serialization.to_state_dict(state))
+    restored = restore(serialization.to_state_dict(state))
     if len({jax.tree.structure(restored), jax.tree.structure(state)}) > 1:
         raise _breach(
             name,
@@ -149,17 +162,37 @@ def _score(
     return scores._replace(**arrays)
 
 
+def _hook(doing: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    with errors_in_one_line(doing):
+        return function(*arguments)
+
+
+def _with_checks(name: str, owner: Owner, needed: Sequence[str], optional: Sequence[str]) -> Owner:
+    """A copy in which each of these fields' functions is checked."""
+    checks: dict[str, Any] = {}
+    for role in (*needed, *(role for role in optional if getattr(owner, role) is not None)):
+        if not callable(function := getattr(owner, role)):
+            raise _breach(name, f"its {role} must be a function")
+        if role == "fit":
+            checks[role] = functools.partial(_fit, name, function, checks["restore"])
+        elif role.startswith("score"):
+            checks[role] = functools.partial(_score, name, function)
+        else:
+            checks[role] = functools.partial(_hook, f"{name}'s {role}", function)
+    return dataclasses.replace(owner, **checks)
+
+
 def checked(name: str, method: Method) -> Method:
     """The same method, with every call checked."""
     _require_declaration(name, method)
+    bank = method.memory_bank and _with_checks(
+        name, method.memory_bank, ["capacity", "score_without"], ["forget"]
+    )
+    needed, optional = (
+        ["restore", "fit", "score", "resizing"],
+        ["pads_to", "summary", "clusters", "usage"],
+    )
+    with_checks = _with_checks(name, method, needed, optional)
     for function in (method.fit, method.score):
         imports.follow(getattr(function, "func", function).__module__)
-    if bank := method.memory_bank:
-        without = functools.partial(_score, name, bank.score_without)
-        bank = dataclasses.replace(bank, score_without=without)
-    return dataclasses.replace(
-        method,
-        fit=functools.partial(_fit, name, method.fit, method.restore),
-        score=functools.partial(_score, name, method.score),
-        memory_bank=bank,
-    )
+    return dataclasses.replace(with_checks, memory_bank=bank)

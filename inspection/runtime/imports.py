@@ -101,6 +101,8 @@ def _parse(text: bytes, package: str) -> _Source:
 
 def _read(module: str) -> _Source | None:
     """None for a name that is no module."""
+    if module == _MAIN and (script := Path(getattr(sys.modules[_MAIN], "__file__", ""))).is_file():
+        return _parse(script.read_bytes(), "")
     if not (spec := _spec(module)):
         return None
     if not (spec.has_location and spec.origin and Path(spec.origin).is_file()):

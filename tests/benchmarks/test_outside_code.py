@@ -85,14 +85,26 @@ def test_the_cache_follows_the_code(benchmarks, write_modules, example, rows, ca
     assert len(set(scores)) == 4
 
 
-def test_installed_ones_are_found_and_a_broken_one_stops_nothing(benchmarks, install, rows, capsys):
+def test_a_setting_counts_even_if_the_config_does_not_print_it(benchmarks, modules, capsys):
+    modules("int = 9", "int = dataclasses.field(default=9, repr=False)")
+    assert benchmarks(BOTH) == benchmarks(f"{BOTH} --set window=3") == 0
+    assert capsys.readouterr().out.count("0 of 1 runs are cached") == 2
+
+
+def test_installed_ones_are_found_and_a_broken_one_stops_nothing(
+    benchmarks, install, write_modules, rows, capsys
+):
     install(
         "[flawbench.methods]\nlocal = mine:METHOD\n"
         "[flawbench.data_sets]\nlisted = listed:DATA_SET\nbroken = absent:DATA_SET\n"
+        "lost = lost:DATA_SET\n"
     )
+    lost = "DataSet(title='', find=lambda x: list((x / 'absent').iterdir()), load=print)"
+    write_modules({"lost.py": f"from data_pipelines import DataSet\nDATA_SET = {lost}"})
     assert benchmarks(f"{TABLE} --methods local --categories tiles") == 0
     assert rows("out/mvtec_table14.csv", dataset="Tiles", method="local", value="1")
-    assert "The installed data set broken is left out" in capsys.readouterr().err
+    printed = capsys.readouterr().err
+    assert printed.count("set broken is left out") == printed.count("set lost is left out") == 1
 
 
 def test_objects_go_through_the_python_functions(rows):
@@ -121,8 +133,14 @@ def test_objects_go_through_the_python_functions(rows):
             "no mask",
         ),
         ("return read_category", "read_category", "load must return what read_category gives"),
-        ("train=train", "train=[]", "has no training images"),
-        ("masks=masks", "groups={train[0]: 'a', test['good'][0]: 'a'}", "its part a is tested on"),
+        ("masks[image]", "masks[image.resolve()]", "has a mask or a group, but is not in train"),
+        ('== "test"', '== "Test"', "10.png must be for test, or for train"),
+        ("train=train, test=test, masks=masks", "train=[], test=test", "has no training images"),
+        (
+            "masks=masks",
+            "groups={str(train[0]): 'a', test['good'][0]: 'a'}",
+            "its part a is tested on",
+        ),
     ],
 )
 def test_a_faulty_data_set_gets_one_line(benchmarks, modules, capsys, old, new, message):

@@ -71,6 +71,10 @@ class Pair(NamedTuple):
         (with_config(Config(stride=0)), "stride must be a positive whole number, not 0"),
         (with_config(Config(stride=9)), r"stride \(9\) must not exceed patch_size"),
         (with_config(Config(widths=[1])), "the setting widths is a list"),
+        (but(weights="x"), "its weights must be a PublishedWeights"),
+        (but(memory_bank=MemoryBank(100, score)), "its capacity must be a function"),
+        (but(summary=lambda state: state["absent"]), "summary failed .*KeyError"),
+        (returning({"a": np.zeros(0)}), "is empty, so it can't be saved"),
         (but(score=None), "its score must be a function"),
         (but(fit=lambda config, images: {}), "fit failed.*TypeError: .* takes 2 positional"),
         (but(fit=lambda *_: 1 / 0), r"fit failed \(test_contract.py, line \d+\): ZeroDivision"),
@@ -147,3 +151,19 @@ def test_the_check_passes_methods_that_keep_the_contract():
 def test_text_settings_keep_their_letter_case(photos):
     options = {"settings": {"label": "Weights/A.npz"}, "false_alarm_rate": 0.4}
     assert inspection.fit("good", method=METHOD, **options).detector.config.label == "Weights/A.npz"
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        lambda x: jnp.tanh(40 * jnp.abs(x.mean(axis=-1) - 0.39)),
+        lambda x: jnp.tanh(30 * jnp.abs(x.mean(axis=-1) - 0.39)) + jnp.abs(x[..., 0] - x[..., 2]),
+    ],
+    ids=["where it does not saturate", "only in colour"],
+)
+def test_a_saved_model_notices_an_edit(surface, edited):
+    good = [np.dstack([surface(3 * n + c, shape=(20, 24)) for c in range(3)]) for n in range(10)]
+    first = but(score=lambda c, s, x: of_map(jnp.tanh(30 * jnp.abs(x.mean(axis=-1) - 0.39))))
+    inspection.fit(good, method=first, false_alarm_rate=0.4).save("m")
+    with pytest.raises(FlawbenchError, match="no longer scores as it did"):
+        inspection.load("m", method=but(score=lambda c, s, x: of_map(edited(x))))

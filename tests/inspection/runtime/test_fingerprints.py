@@ -2,6 +2,7 @@ import functools
 import importlib
 import sys
 
+import cv2
 import jax
 import numpy as np
 import pytest
@@ -82,12 +83,58 @@ def in_a_notebook(text):
         "KEY = jax.random.key({})\nscore = lambda x: KEY",
         "class A:\n def f(self, x): return x * {}\nscore = A().f",
         "class A:\n def __call__(self, x): return self.gain\nscore = A(); score.gain = {}",
+        "class A:\n @classmethod\n def f(cls): return {}\nscore = lambda: A.f()",
+        "class A:\n @functools.cached_property\n def f(self): return {}\nscore = A()",
+        "class A:\n @jax.jit\n def __call__(self): return {}\nscore = A()",
+        "class A:\n __slots__ = 'a'\n def f(self): return {}\nscore = A()",
+        "import typing\nclass A(typing.NamedTuple):\n a: int\n def f(x): return {}\nscore = A(0)",
+        "score = jax.custom_jvp(abs); score.defjvp(lambda x, dx: {})",
+        "import collections\nscore = collections.defaultdict(lambda: {})",
+        "score = dict(a={}).get",
+        "score = np.random.default_rng({}), object(), np.array([None, 'a']), jax.nn.relu, jax.numpy.float32",
+        "from flax import nnx\nscore = nnx.Linear(2, 2, rngs=nnx.Rngs({}))",
         "def a(x): return b(x)\ndef b(x): return a(x - {})\nscore = a",
     ],
 )
-def test_code_without_a_file_is_known_by_what_it_holds(text):
+def test_code_without_a_file_is_known_by_what_it_holds(text, capsys):
     first, again, other = (code_fingerprint(in_a_notebook(text.format(x))) for x in (1, 1, 2))
     assert first == again != other
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        (
+            "def score(x):\n if x:\n  x()\n x.f()\n x.g()",
+            "def score(x):\n if x:\n  x()\n  x.f()\n x.g()",
+        ),
+        ("def score(a, b): return a - b", "def score(b, a): return a - b"),
+    ],
+)
+def test_the_same_steps_in_another_arrangement_are_other_code(texts):
+    assert len({code_fingerprint(in_a_notebook(text)) for text in texts}) == 2
+
+
+def test_a_module_that_a_notebooks_function_imports_counts(write_modules):
+    def with_gain(gain):
+        write_modules({"lab/__init__.py": "", "lab/late.py": f"GAIN = {gain}"})
+        return code_fingerprint(in_a_notebook("def score():\n from lab import late"))
+
+    assert with_gain(1) != with_gain(2)
+
+
+@pytest.mark.slow
+def test_pytorchs_weights_count():
+    text = "import torch\ntorch.manual_seed({})\nscore = torch.nn.Linear(2, 2)"
+    first, again, other = (code_fingerprint(in_a_notebook(text.format(x))) for x in (1, 1, 2))
+    assert first == again != other
+
+
+def test_what_cannot_be_compared_is_never_reused_and_is_named(capsys):
+    first, second = cv2.createCLAHE(1), cv2.createCLAHE(2)
+    assert code_fingerprint(first) != code_fingerprint(second)
+    assert "cv2.CLAHE, which the cache can't compare" in capsys.readouterr().err
 
 
 def test_a_re_export_is_followed_to_its_own_module_only(write_modules):
