@@ -13,7 +13,7 @@ from data_pipelines import Category, DataSet, read_category
 
 
 def find(folder: Path) -> list[tuple[str, Path]]:
-    return [(labels.parent.name, labels.parent) for labels in sorted(folder.glob("*/labels.csv"))]
+    return [(x.resolve().parent.name, x.parent) for x in sorted(folder.rglob("labels.csv"))]
 
 
 def load(name: str, root: Path) -> Category:

@@ -13,7 +13,7 @@ from data_pipelines.io.safety import PAGE_SIGNATURE
 
 _LOCAL_FIGURE = "Not for redistribution, so kept out of the repository"
 _LEGEND = (
-    "Our figures are in bold, followed by any count judged rightly and, in brackets, a 95% "
+    "Our figures are in bold, followed by the count behind a rate and, in brackets, a 95% "
     "interval over the test images."
 )
 _SPREAD = "Where a row has several seeds it is their mean, and ± their standard deviation."

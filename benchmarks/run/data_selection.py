@@ -153,7 +153,10 @@ def _nothing_to_run(request: Request, names: Sequence[str], sources: dict[str, S
         name, wanted = names[0], " or ".join(names)
     layout = OFFICIAL_CATEGORIES[name].needed_layout(name)
     others = f"pick from {', '.join(sources)} with --categories, or " if sources else ""
-    return f"{folder} holds no data for {wanted}: {layout}. Otherwise, {others}{how_to_get(name)}"
+    return (
+        f"{folder} holds no data for {wanted}: {layout}. Another layout needs --data_sets. "
+        f"Otherwise, {others}{how_to_get(name)}"
+    )
 
 
 def _load(request: Request, sources: dict[str, Source]) -> dict[str, Category]:

@@ -26,8 +26,8 @@ LEADERBOARD = Table(
             "Accuracy and cost",
             "No defect is seen in fitting. False alarms and misses are at the `calibrated` "
             "threshold, which good training images set for the promised rate: a held-out fifth, "
-            "or for `memory` and `patchcore` up to 99, one for a part, each scored without its own "
-            "part's features. Fit time includes calibration and leaves out compilation.",
+            "or for a method with a memory bank up to 99, one for a part, each scored without its "
+            "own part's features. Fit time includes calibration and leaves out compilation.",
             "calibrated",
             (
                 _unthresholded("image AUROC", "image_auroc"),

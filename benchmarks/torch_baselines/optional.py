@@ -7,7 +7,7 @@ from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Method
 from inspection.registry import METHODS
 
-MISSING = "PyTorch is not installed; add the extra `torch`, as in pip install -e '.[torch]'"
+MISSING = "PyTorch is not installed; install flawbench with its extra `torch`"
 
 
 def version() -> str:

@@ -8,9 +8,13 @@ from scipy import stats
 from flawbench_core.errors import FlawbenchError
 from inspection import outliers
 from inspection.api.fitting.screening import listed
-from inspection.calibration import Calibration, scores_needed
+from inspection.calibration import Calibration, calibrate, scores_needed
 from inspection.detector import Detector
 
+_NEAR_OUTLIER = (
+    "The highest good scores are close to counting as outliers, so the rate below is raised to be "
+    "safe. With --false_alarm_rate, every score counts as good."
+)
 _CONFIDENCE = 0.9
 _LOWEST_RATE = 1e-6
 
@@ -59,8 +63,12 @@ def in_words(calibration: Calibration, scored: int) -> str:
 
 def suspects_note(names: Sequence[str], detector: Detector, asked_rate: float | None) -> list[str]:
     """Names the good images that look defective, and says what they do to the threshold."""
-    if not names or not detector.calibration:
+    if not detector.calibration:
         return []
+    if not names:
+        plain = calibrate(list(detector.held_out.values()), asked_rate)
+        is_raised = plain and detector.calibration.false_alarm_rate > plain.false_alarm_rate
+        return [_NEAR_OUTLIER] if is_raised else []
     note = f"These good images look defective: {listed(names)}."
     scores = [good.score for good in detector.held_out.values()]
     fence = outliers.fence(scores, detector.method.outlier_ratio)

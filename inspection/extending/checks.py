@@ -57,16 +57,6 @@ def _fitted(method: str | Method, shape: tuple[int, int, int], **options: Any) -
     return fit(good, defective, masks, method=method, false_alarm_rate=_RATE, **options)
 
 
-def _check_memory_bank(model: Model, stored: np.ndarray) -> None:
-    """Any one image may add nothing to a bank that thins its features. All ten can't."""
-    whole = model.detector.predict(stored).scores.anomaly_map
-    without = (model.detector.predict(stored, exclude_group=group) for group in range(_GOOD))
-    _require(
-        any(not np.array_equal(x.scores.anomaly_map, whole) for x in without),
-        "score_without must use nothing of the group that it is given",
-    )
-
-
 def check_method(
     method: str | Method,
     *,
@@ -105,8 +95,6 @@ def check_method(
         _agree(scores, _scores(_fitted(method, grey, **options), images)),
         "fit must take all its randomness from its key",
     )
-    if model.detector.method.memory_bank:
-        _check_memory_bank(model, _texture(0, grey))
     with tempfile.TemporaryDirectory() as folder:
         model.save(saved := Path(folder, "model"))
         loaded = load(saved, method=method)

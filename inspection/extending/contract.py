@@ -27,6 +27,7 @@ from flawbench_core.method import (
 from inspection.extending.plugins import errors_in_one_line
 from inspection.runtime import imports
 from inspection.runtime.fingerprints import code_fingerprint
+from inspection.training.loop import TrainingLoop
 
 Owner = TypeVar("Owner", Method, MemoryBank)
 _ARRAY = (jax.Array, np.ndarray, np.generic, int, float)
@@ -91,6 +92,8 @@ def _checked_stage(name: str, config: Config, stage: Stage[Any]) -> Stage[Any]:
     """Its checkpoints are filed under the whole config, so a forgotten setting can't go stale."""
     if not (isinstance(stage, Stage) and stage.steps > 0):
         raise _breach(name, "loop takes a Stage of at least one step")
+    if not callable(stage.start):
+        raise _breach(name, "a stage's start must be a function that gives the first state")
 
     def start() -> Any:
         _require_arrays(name, "a stage's state", state := stage.start())
@@ -100,6 +103,8 @@ def _checked_stage(name: str, config: Config, stage: Stage[Any]) -> Stage[Any]:
         found: Any = stage.step(*arguments)
         if not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[1], Mapping)):
             raise _breach(name, 'a step must return (state, losses), as in (state, {"loss": x})')
+        if vectors := [key for key, loss in found[1].items() if np.ndim(loss)]:
+            raise _breach(name, f"the loss '{vectors[0]}' must be one number")
         return found
 
     settings = code_fingerprint(config, stage.settings)
@@ -108,17 +113,34 @@ def _checked_stage(name: str, config: Config, stage: Stage[Any]) -> Stage[Any]:
     )
 
 
+def _require_leaving_out(
+    name: str,
+    score: Callable[..., Scores],
+    bank: MemoryBank,
+    config: Config,
+    state: Any,
+    images: TrainingImages,
+) -> None:
+    """Or the threshold would be far too low. A bank may hold nothing of some one image."""
+    for index, group in enumerate(images.groups):
+        image = jnp.asarray(images.good[index])
+        without = bank.score_without(config, state, image, group).anomaly_map
+        if not np.array_equal(without, score(config, state, image).anomaly_map):
+            return
+    raise _breach(name, "score_without must use nothing of the group that it is given")
+
+
 def _fit(
     name: str,
     fit: Callable[..., Any],
     restore: Callable[[Any], Any],
+    check_bank: Callable[[Config, Any, TrainingImages], None] | None,
     config: Config,
     images: TrainingImages,
     key: jax.Array,
     loop: Loop,
 ) -> Any:
-    with errors_in_one_line(f"{name}'s fit"):
-        state = fit(config, images, key, lambda stage: loop(_checked_stage(name, config, stage)))
+    state = fit(config, images, key, lambda stage: loop(_checked_stage(name, config, stage)))
     _require_arrays(name, "the state that fit returns", state)
     # Now, and not on the day when the saved model is opened.
     restored = restore(serialization.to_state_dict(state))
@@ -128,6 +150,9 @@ def _fit(
             "a saved state comes back as nested dictionaries with text keys; return those from "
             "fit, or give a restore that rebuilds the state from them",
         )
+    # The forecast's loop leaves a bank empty.
+    if check_bank and isinstance(loop, TrainingLoop):
+        check_bank(config, state, images)
     return state
 
 
@@ -173,9 +198,7 @@ def _with_checks(name: str, owner: Owner, needed: Sequence[str], optional: Seque
     for role in (*needed, *(role for role in optional if getattr(owner, role) is not None)):
         if not callable(function := getattr(owner, role)):
             raise _breach(name, f"its {role} must be a function")
-        if role == "fit":
-            checks[role] = functools.partial(_fit, name, function, checks["restore"])
-        elif role.startswith("score"):
+        if role.startswith("score"):
             checks[role] = functools.partial(_score, name, function)
         else:
             checks[role] = functools.partial(_hook, f"{name}'s {role}", function)
@@ -185,14 +208,14 @@ def _with_checks(name: str, owner: Owner, needed: Sequence[str], optional: Seque
 def checked(name: str, method: Method) -> Method:
     """The same method, with every call checked."""
     _require_declaration(name, method)
-    bank = method.memory_bank and _with_checks(
-        name, method.memory_bank, ["capacity", "score_without"], ["forget"]
-    )
-    needed, optional = (
-        ["restore", "fit", "score", "resizing"],
-        ["pads_to", "summary", "clusters", "usage"],
-    )
-    with_checks = _with_checks(name, method, needed, optional)
+    optional = ["pads_to", "summary", "clusters", "usage"]
+    copy = _with_checks(name, method, ["fit", "restore", "score", "resizing"], optional)
     for function in (method.fit, method.score):
         imports.follow(getattr(function, "func", function).__module__)
-    return dataclasses.replace(with_checks, memory_bank=bank)
+    check_bank = None
+    if bank := method.memory_bank:
+        bank = _with_checks(name, bank, ["capacity", "score_without"], ["forget"])
+        if not method.pads_to:
+            check_bank = functools.partial(_require_leaving_out, name, copy.score, bank)
+    fit = functools.partial(_fit, name, copy.fit, copy.restore, check_bank)
+    return dataclasses.replace(copy, fit=fit, memory_bank=bank)

@@ -82,6 +82,8 @@ def _import(module: str, name: str) -> object:
                 f"there is no module {module}; install it, run the command in its folder, or add "
                 "that folder to PYTHONPATH"
             ) from None
+    if not hasattr(found, name) and module in imports.PROJECT:
+        raise FlawbenchError(f"{module} is a package of flawbench's own; rename your module")
     if not hasattr(found, name):
         raise FlawbenchError(f"the module {module} has no {name}")
     return getattr(found, name)
@@ -101,7 +103,7 @@ def load(group: str, name: str, kind: type[Plugin]) -> Plugin | None:
     elif (reference := _REFERENCE.fullmatch(name)) and not reference[1].endswith(".py"):
         found = _import(*reference.groups())
     elif ":" in name or name.endswith(".py"):
-        raise FlawbenchError(f"'{name}' is not of the form module:NAME, as in my_file:MY_OBJECT")
+        raise FlawbenchError(f"'{name}' is not of the form module:NAME; for X in a.py, write a:X")
     else:
         return None
     if not isinstance(found, kind):

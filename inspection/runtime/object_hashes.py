@@ -8,6 +8,7 @@ import copyreg
 import dis
 import functools
 import hashlib
+import os
 import sys
 import types
 import uuid
@@ -88,7 +89,13 @@ class ObjectHasher:
                 self._is_outside(imported)
             elif step.opname == "IMPORT_FROM" and imported:
                 self._is_outside(f"{imported}.{step.argval}")
-        arguments = code.co_varnames, code.co_argcount, code.co_kwonlyargcount
+        texts = [x.argval for x in steps if x.opname == "LOAD_CONST" and isinstance(x.argval, str)]
+        if "import_module" in code.co_names:
+            for text in (x for x in texts if x.replace(".", "_").isidentifier()):
+                self._is_outside(text)
+        reads_environment = {"environ", "getenv"} & set(code.co_names)
+        variables = [os.environ.get(x) for x in texts if x.isidentifier() and reads_environment]
+        arguments = code.co_varnames, code.co_argcount, code.co_kwonlyargcount, variables
         return arguments, code.co_exceptiontable, [(x.opname, self(x.argval)) for x in steps]
 
     def _function(self, function: types.FunctionType) -> object:

@@ -122,9 +122,9 @@ def test_objects_go_through_the_python_functions(rows):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("*/labels.csv", "*/other.csv", "holds nothing of the data set 'Images listed"),
-        ("(labels.parent.name,", "('Grid',", "the name 'Grid' is taken"),
-        ("(labels.parent.name, labels.parent)", "labels", "pairs of a name and a Path"),
+        ('rglob("labels', 'rglob("other', "holds nothing of the data set 'Images listed"),
+        ("(x.resolve().parent.name,", "('Grid',", "the name 'Grid' is taken"),
+        ("(x.resolve().parent.name, x.parent)", "x", "pairs of a name and a Path"),
         ('row["kind"]]', '"ok"]', "needs test images of the kind 'good'"),
         ('row["kind"]]', 'row["label"]]', "load failed (listed.py, line "),
         (

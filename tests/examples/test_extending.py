@@ -14,18 +14,18 @@ import inspection
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/extending.md").read_text()
-METHOD, TEST, STEPS, DATA_SET, FROM_PYTHON = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+METHOD, TEST, STEPS, BANK, DATA_SET, FROM_PYTHON = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 
 pytestmark = pytest.mark.slow
 
 
-def python(line):
+def python(line, status=0):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(
         [sys.executable, *line.split()], env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stderr if status else done.stdout
 
 
 def aurocs(path):
@@ -63,10 +63,10 @@ def test_the_example_files_give_a_row_and_a_second_process_finds_it_cached(steel
     assert "1 of 1 runs are cached" in python(line)
 
 
-@pytest.mark.parametrize("name", ["example", "page", "page, in steps"])
+@pytest.mark.parametrize("name", ["example", "page", "network", "bank"])
 def test_each_method_keeps_the_contract(write_modules, example, name):
-    in_steps = METHOD.replace("METHOD = ", f"{STEPS}\nMETHOD = ")
-    texts = {"example": example("my_method.py"), "page": METHOD, "page, in steps": in_steps}
+    texts = {"example": example("my_method.py"), "page": METHOD}
+    texts |= {"network": METHOD.replace("METHOD = ", f"{STEPS}\nMETHOD = "), "bank": METHOD + BANK}
     write_modules({"blur.py": texts[name]})
     exec(TEST + "test_contract()", {})
     assert inspection.registry.find_method("blur:METHOD").title
@@ -77,3 +77,9 @@ def test_the_pages_objects_work_from_a_script(steel):
     Path("script.py").write_text("\n".join([METHOD, DATA_SET, FROM_PYTHON, "print(*pages)"]))
     page = Path(python("script.py").splitlines()[-1])
     assert aurocs(page.with_suffix(".csv")) == {("steel", "<blur_residual>"): 1}
+
+
+def test_a_file_that_hides_a_package_is_named():
+    Path("classifiers.py").touch()
+    (line,) = python("-m benchmarks --list", status=1).splitlines()
+    assert line.endswith("classifiers.py hides flawbench's package classifiers; rename it")

@@ -14,6 +14,7 @@ SCRIPT = Path(__file__).with_name("faulty_command.py")
 @pytest.fixture
 def run(monkeypatch, capfd):
     """Runs a command line in this process, with no fault, and gives all that it printed."""
+    monkeypatch.syspath_prepend(SCRIPT.parent)
     script = runpy.run_path(SCRIPT)
     monkeypatch.setitem(METHODS, "repair", script["TOY"])
 

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ from hypothesis import strategies as st
 
 from benchmarks.recheck.scores import by_default
 from inspection import calibration, outliers
+from inspection.api.false_alarm_rate import suspects_note
 from inspection.calibration import GoodScore
+from inspection.detector import Detector
 
 SEEDS = st.integers(0, 10_000)
 
@@ -79,3 +82,16 @@ def test_equal_scores_and_too_few_have_no_outlier():
 def test_an_outlier_must_reach_the_methods_ratio():
     scores = [*np.linspace(1, 1.01, 30), 1.3]
     assert [calibrated(scores, ratio=ratio)[0] for ratio in (0, 1.6)] == [1.01, 1.3]
+
+
+def test_a_rate_that_is_raised_without_a_suspect_is_explained():
+    def notes(highest, asked_rate=None):
+        scores = [*np.linspace(1, 2, 29), highest]
+        good = {Path(str(n)): GoodScore(x, 0, 0) for n, x in enumerate(scores)}
+        found = outliers.calibrate(list(good.values()), asked_rate)
+        detector = Detector(None, None, None, None, good, found)
+        return found.false_alarm_rate, suspects_note([], detector, asked_rate)
+
+    outcomes = [notes(highest) for highest in np.linspace(2, 2.9, 40)]
+    assert {(round(31 * rate), len(said)) for rate, said in outcomes} == {(1, 0), (2, 1)}
+    assert notes(2.9, 0.1) == (0.1, [])

@@ -82,6 +82,8 @@ class Pair(NamedTuple):
         (returning({"a": jax.random.key(0)}), r"state\['a'\] is key<fry>"),
         (returning(Pair(1.0, 2.0)), "give a restore"),
         (returning({1: 1.0}), "dictionaries with text keys"),
+        (with_stage(1, {}, print), "start must be a function"),
+        (with_stage(1, dict, lambda x, _: (x, {"mse": np.ones(2)})), "'mse' must be one number"),
         (with_stage(0, dict, print), "at least one step"),
         (with_stage(1, dict, lambda state, number: state), r"must return \(state, losses\)"),
         (but(score=lambda config, state, image: image), "score must return Scores, not ArrayImpl"),

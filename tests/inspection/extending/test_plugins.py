@@ -104,6 +104,7 @@ def test_a_module_in_the_working_folder_is_found(flawbench, example, monkeypatch
         ("folder/mine:METHOD", "not of the form module:NAME"),
         ("mine:METHOD --set stride=99", "stride (99) must not exceed patch_size (32)"),
         ("mine:METHOD --set working_size=0", "working_size must be a positive whole number"),
+        ("anomaly:METHOD", "a package of flawbench's own; rename your module"),
         ("mine", "unknown method 'mine'; choose from sae"),
         ("needy:METHOD", "importing needy failed (needy.py, line 2): ModuleNotFoundError"),
         ("garbled:METHOD", "importing garbled failed: SyntaxError"),

@@ -91,12 +91,15 @@ def in_a_notebook(text):
         "score = jax.custom_jvp(abs); score.defjvp(lambda x, dx: {})",
         "import collections\nscore = collections.defaultdict(lambda: {})",
         "score = dict(a={}).get",
-        "score = np.random.default_rng({}), object(), np.array([None, 'a']), jax.nn.relu, jax.numpy.float32",
+        "import os\nos.environ['GAIN'] = '{}'\nscore = lambda: os.environ['GAIN']",
+        "score = np.random.default_rng({}), object(), np.array([None, 'a'])",
+        "score = {}, jax.nn.relu, jax.numpy.float32",
         "from flax import nnx\nscore = nnx.Linear(2, 2, rngs=nnx.Rngs({}))",
         "def a(x): return b(x)\ndef b(x): return a(x - {})\nscore = a",
     ],
 )
-def test_code_without_a_file_is_known_by_what_it_holds(text, capsys):
+def test_code_without_a_file_is_known_by_what_it_holds(text, capsys, monkeypatch):
+    monkeypatch.setenv("GAIN", "0")
     first, again, other = (code_fingerprint(in_a_notebook(text.format(x))) for x in (1, 1, 2))
     assert first == again != other
     assert not capsys.readouterr().err
@@ -116,10 +119,11 @@ def test_the_same_steps_in_another_arrangement_are_other_code(texts):
     assert len({code_fingerprint(in_a_notebook(text)) for text in texts}) == 2
 
 
-def test_a_module_that_a_notebooks_function_imports_counts(write_modules):
+@pytest.mark.parametrize("line", ["from lab import late", "importlib.import_module('lab.late')"])
+def test_a_module_that_a_notebooks_function_imports_counts(write_modules, line):
     def with_gain(gain):
         write_modules({"lab/__init__.py": "", "lab/late.py": f"GAIN = {gain}"})
-        return code_fingerprint(in_a_notebook("def score():\n from lab import late"))
+        return code_fingerprint(in_a_notebook(f"def score():\n {line}"))
 
     assert with_gain(1) != with_gain(2)
 
