@@ -1,6 +1,8 @@
 """A method from outside the project: how far each place's brightness and contrast are from usual.
 
-python -m benchmarks leaderboard --methods my_method:METHOD
+It is a pattern to copy, and finds only plain defects such as stains.
+
+    python -m benchmarks leaderboard --methods my_method:METHOD
 """
 
 import dataclasses
