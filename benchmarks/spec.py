@@ -152,3 +152,7 @@ class Request:
     coordinator: str | None
     processes: int | None
     process_id: int | None
+
+    @property
+    def names_categories(self) -> bool:
+        return self.categories not in ((), ("all",))

@@ -28,6 +28,11 @@ class Config(Protocol):
         """The distance between scored patches."""
 
 
+def settings_of(config: Config) -> dict[str, object]:
+    """By name, without the fields that the config derives itself."""
+    return {x.name: getattr(config, x.name) for x in dataclasses.fields(config) if x.init}
+
+
 def with_settings(config: Config, settings: Mapping[str, object]) -> Config:
     """A copy of a config with those of the settings that it has."""
     names = {field.name for field in dataclasses.fields(config)}

@@ -3,14 +3,13 @@
 Only this module tells their configs apart. Any other method gets None, False or no note.
 """
 
-import dataclasses
 from collections.abc import Collection, Iterable
 
 from anomaly.autoencoder.config import AutoencoderConfig, ClusteredConfig
 from anomaly.baselines.config import BaselineConfig
 from benchmarks import published
 from classifiers.tsdnet.config import TsdnetConfig
-from flawbench_core.config import Config
+from flawbench_core.config import Config, settings_of
 
 MINIMUM_AREA_NOTE = (
     "The baselines are judged by MVTec's rule instead: a region counts if it covers "
@@ -55,7 +54,7 @@ def departures(method: str, config: Config, full: Config) -> dict[str, tuple[obj
     """A baseline's settings that differ, each with the published value, which `full` holds."""
     if method not in published.BASELINES:
         return {}
-    ours, theirs = dataclasses.asdict(config), dataclasses.asdict(full)
+    ours, theirs = settings_of(config), settings_of(full)
     return {name: (value, theirs[name]) for name, value in ours.items() if value != theirs[name]}
 
 

@@ -12,7 +12,7 @@ from benchmarks.aggregate.cell import TOTAL, Cell
 from benchmarks.render import markdown
 from benchmarks.render.csv_files import read_cells
 from benchmarks.render.figures import names
-from benchmarks.render.figures.drawing import LOCAL, SHARED, printable
+from benchmarks.render.figures.drawing import LOCAL, SHARED, subject_title
 from benchmarks.render.keeping import CHANGED_RUNS
 from benchmarks.render.outputs import table_files
 from benchmarks.render.text import escape, safe_name
@@ -27,8 +27,8 @@ from inspection.report.csv_text import read_rows
 _NAME = "README.md"
 _TABLES = {table.id: table for table in TABLES}
 # The speed benchmark writes a page too, and has no `Table`.
-_SPEED, _SPEED_TITLE = "speed", "Speed: JAX beside PyTorch"
-_SPEED_FIGURE = (f"{SHARED}/speed.png", "Speedups, and time against image size")
+_SPEED, SPEED_TITLE = "speed", "Speed: JAX beside PyTorch"
+SPEED_FIGURE, SPEED_CAPTION = f"{SHARED}/speed.png", "Speedups, and time against image size"
 # A file that someone has edited must not stop another table from being written.
 _DAMAGE = (FlawbenchError, OSError, csv.Error)
 
@@ -42,7 +42,7 @@ class _Page(NamedTuple):
 
 def _page(folder: Path, table_id: str) -> _Page:
     if table_id not in _TABLES:
-        return _Page(table_id, _SPEED_TITLE if table_id == _SPEED else escape(table_id), True)
+        return _Page(table_id, SPEED_TITLE if table_id == _SPEED else escape(table_id), True)
     files, cells = table_files(folder, table_id), []
     with contextlib.suppress(*_DAMAGE):
         cells = read_cells(files.cells)
@@ -94,8 +94,8 @@ def _category_figures(
 ) -> Iterator[str]:
     """`cells` are those of one category's experiments that ran."""
     first = cells[0]
-    subject = printable(first.dataset) + (" (synthetic)" if first.synthetic else "")
-    subject += f"{', fold 1' if has_folds else ''}, seed {min(first.seeds, default=0)}"
+    seed = min(first.seeds, default=0)
+    subject = subject_title(first.dataset, seed, synthetic=first.synthetic, has_folds=has_folds)
     for kind in table.figures:
         for name, caption in _named(kind, [cell.method for cell in cells]):
             stem = f"{table.id}_{safe_name(first.dataset)}_{name}"
@@ -111,7 +111,7 @@ def _figures(folder: Path, page: _Page) -> Iterator[str]:
     table, synthetic = _TABLES.get(page.id), any(cell.synthetic for cell in page.cells)
     path, caption = names.of_speed(page.id, synthetic=synthetic)
     if page.id == _SPEED:
-        path, caption = _SPEED_FIGURE
+        path, caption = SPEED_FIGURE, SPEED_CAPTION
     if (folder / path).exists():
         yield markdown.figure_line(path, caption, is_local=False)
     if table and table.figures:

@@ -71,7 +71,7 @@ def _demo(request: Request, tables: Sequence[Table]) -> dict[str, Data]:
     chosen = {}
     for table in tables:
         names = usual = demo.standing_in_for(OFFICIAL_CATEGORIES[table.categories[0]])
-        if request.categories not in ((), ("all",)):
+        if request.names_categories:
             names = tuple(
                 name
                 for name in request.categories
@@ -173,9 +173,11 @@ def _load(request: Request, sources: dict[str, Source]) -> dict[str, Category]:
 
 def _download_outside(request: Request, outside: Sequence[DataSet]) -> None:
     """Only what was asked for: a package that is merely installed fetches nothing."""
-    at_hand = catalogue.discover(request.data_dir, request.cache_dir, outside) if outside else {}
-    wants_all = request.data_sets and request.categories in ((), ("all",))
-    for data_set in (x for x in outside if x.archives):
+    if not (fetchable := [data_set for data_set in outside if data_set.archives]):
+        return
+    at_hand = catalogue.discover(request.data_dir, request.cache_dir, outside)
+    wants_all = request.data_sets and not request.names_categories
+    for data_set in fetchable:
         asked = (x for x in data_set.categories if wants_all or x.lower() in request.categories)
         if missing := sorted(set(asked) - set(at_hand)):
             downloads.download(data_set, missing, request.data_dir)
@@ -186,8 +188,7 @@ def _on_named_sets(
 ) -> Request:
     """Without `--categories`, a request is for all that the named data sets hold."""
     own = tuple(map(str.lower, outside_data.categories(named, sources, request.data_dir)))
-    is_open = request.categories in ((), ("all",))
-    return dataclasses.replace(request, categories=own) if is_open else request
+    return request if request.names_categories else dataclasses.replace(request, categories=own)
 
 
 def select(request: Request, tables: Sequence[Table]) -> dict[str, Data]:

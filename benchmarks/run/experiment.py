@@ -11,7 +11,7 @@ from benchmarks.spec import FROM_GOOD_IMAGES, Protocol, Row, Table
 from benchmarks.torch_baselines import optional
 from data_pipelines.datasets.category import Category, Sample
 from data_pipelines.datasets.splits import SPLITS, random_draws
-from flawbench_core.config import Config, with_settings
+from flawbench_core.config import Config, settings_of, with_settings
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Method, Thresholds
 from inspection.settings import with_users_settings
@@ -70,11 +70,6 @@ class Experiment:
         if protocol in ("paper", "fixed"):
             return "area" if self.has_area_rule else "constant"
         return "calibrated" if protocol in FROM_GOOD_IMAGES else ""
-
-
-def settings_of(config: Config) -> dict[str, object]:
-    """Its fields, by name."""
-    return {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
 
 
 def _folds(category: Category, split: str) -> tuple[Category, ...]:

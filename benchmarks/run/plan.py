@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from benchmarks.run import data_selection
 from benchmarks.run.data_selection import Data
-from benchmarks.run.experiment import Experiment, settings_of, with_jobs
+from benchmarks.run.experiment import Experiment, with_jobs
 from benchmarks.run.jobs import Job
 from benchmarks.spec import Request, Row, Table
+from flawbench_core.config import settings_of
 from flawbench_core.errors import FlawbenchError
 from inspection.registry import METHODS, find_method
 from inspection.runtime.devices import default_budget

@@ -9,7 +9,7 @@ from absl import flags
 
 from benchmarks.render import keeping
 from benchmarks.render.figures import drawing
-from benchmarks.render.index import write_index
+from benchmarks.render.index import SPEED_FIGURE, write_index
 from benchmarks.render.outputs import DEFAULT_FOLDER
 from benchmarks.render.text import safe_name
 from benchmarks.speed import functions, plot, report
@@ -42,7 +42,7 @@ _SCALED, _MULTIPLES = ("sae", "tsdnet", "memory"), (2, 5, 10)
 _FILES = {
     "speed.csv": report.CSV_SIGNATURE,
     "speed.md": PAGE_SIGNATURE,
-    report.FIGURE: drawing.SIGNATURE,
+    SPEED_FIGURE: drawing.SIGNATURE,
 }
 _FLAGS: Flags = {
     "methods": (
@@ -134,7 +134,7 @@ def run(arguments: Sequence[str]) -> None:
     contents: tuple[str | bytes, ...] = (cells, report.page(session), plot.draw(session))
     atomic.write_files({folder / name: x for name, x in zip(_FILES, contents, strict=True)})
     write_index(folder)
-    print(f"Wrote {folder / 'speed.md'}, speed.csv and {report.FIGURE}")
+    print(f"Wrote {folder / 'speed.md'}, speed.csv and {SPEED_FIGURE}")
 
 
 def main(arguments: Sequence[str]) -> int:

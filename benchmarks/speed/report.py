@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from benchmarks import published
 from benchmarks.render import footer, grids
-from benchmarks.render.figures.drawing import SHARED
+from benchmarks.render.index import SPEED_CAPTION, SPEED_FIGURE, SPEED_TITLE
+from benchmarks.render.markdown import figure_line
 from benchmarks.render.text import code, escape
 from benchmarks.speed.functions import MATRIX_PRODUCT
 from benchmarks.speed.timing import COMPILED, EAGER, JAX, Measurement
@@ -14,7 +15,6 @@ from data_pipelines.io.safety import PAGE_SIGNATURE
 from inspection.report.csv_text import csv_text
 from inspection.runtime.devices import describe_one_device
 
-FIGURE = f"{SHARED}/speed.png"
 _HEADER = (
     "workload,jax_ms,torch_ms,speedup,device,shape,budget,speedup_low,speedup_high,torch_form,"
     "torch_eager_ms,torch_compiled_ms,jax_low_ms,jax_high_ms,torch_low_ms,torch_high_ms,"
@@ -129,7 +129,7 @@ def _models(run: Session) -> Iterator[str]:
     yield "## Training steps and inspections"
     yield "A step includes drawing its batch. An inspection goes from an array to verdict and mask."
     yield _grid(_RACE, [_race(row) for row in rows])
-    yield f"![Speedups, and time against image size]({FIGURE})"
+    yield figure_line(SPEED_FIGURE, SPEED_CAPTION, is_local=False)
     yield "## Compilation, memory and use of the machine"
     yield (
         "Compilation is what the first call takes beyond a usual one. PyTorch's is that of "
@@ -205,7 +205,7 @@ def _footer(run: Session) -> Iterator[str]:
 def page(run: Session) -> str:
     blocks = [
         PAGE_SIGNATURE,
-        "# Speed: JAX beside PyTorch",
+        f"# {SPEED_TITLE}",
         "The sides take turns within one run. Times are medians over the turns, with quartiles in "
         "brackets. A speedup is their time over ours, so above 1 JAX is the faster.",
         *_models(run),

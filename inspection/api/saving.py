@@ -24,7 +24,7 @@ from data_pipelines.io.masks import IgnoredArea
 from data_pipelines.io.safety import is_signed, not_ours
 from data_pipelines.preprocessing import Preprocessing
 from data_pipelines.validation import InputSpec
-from flawbench_core.config import Config
+from flawbench_core.config import Config, settings_of
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import Method, Thresholds
 from inspection.api import saved_methods
@@ -66,11 +66,7 @@ def _manifest(model: "Model", arrays: str) -> str:
         "format_version": FORMAT_VERSION,
         "arrays": arrays,
         **saved_methods.describe(model.method, detector, model.input_spec),
-        "settings": {
-            field.name: getattr(detector.config, field.name)
-            for field in dataclasses.fields(detector.config)
-            if field.init
-        },
+        "settings": settings_of(detector.config),
         "threshold": calibration.thresholds.image,
         "pixel_threshold": calibration.thresholds.pixel,
         "false_alarm_rate": calibration.false_alarm_rate,

@@ -11,7 +11,7 @@ import numpy as np
 from flax import serialization
 
 from data_pipelines.transforms.patches import patch_origins
-from flawbench_core.config import BUDGETS, Config, require_sizes
+from flawbench_core.config import BUDGETS, Config, require_sizes, settings_of
 from flawbench_core.errors import FlawbenchError
 from flawbench_core.method import (
     Loop,
@@ -52,11 +52,11 @@ def _require_config(name: str, config: Any) -> None:
         require_sizes(config)
     except FlawbenchError as error:
         raise _breach(name, f"in its config, {error}") from None
-    for field in dataclasses.fields(config):
-        if field.init and not _is_setting(value := getattr(config, field.name)):
+    for key, value in settings_of(config).items():
+        if not _is_setting(value):
             raise _breach(
                 name,
-                f"the setting {field.name} is a {type(value).__name__}, and must be a number, "
+                f"the setting {key} is a {type(value).__name__}, and must be a number, "
                 "text, a bool, None or a tuple of those",
             )
 

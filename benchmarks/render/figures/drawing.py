@@ -34,6 +34,16 @@ def printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
+def subject_title(category: str, seed: int, *, synthetic: bool, has_folds: bool) -> str:
+    """What a figure is of, in its caption and in the index."""
+    name = printable(category)
+    if synthetic:
+        name += " (synthetic)"
+    if has_folds:
+        name += ", fold 1"
+    return f"{name}, seed {seed}"
+
+
 class Subject(NamedTuple):
     """One category, and each experiment's run at the first seed, on the first fold."""
 
@@ -48,12 +58,10 @@ class Subject(NamedTuple):
     @property
     def title(self) -> str:
         seed = next(iter(self.runs)).seeds[0]
-        name = printable(self.category.name)
-        if self.synthetic:
-            name += " (synthetic)"
-        if len(self.category.folds()) > 1:
-            name += ", fold 1"
-        return f"{name}, seed {seed}"
+        has_folds = len(self.category.folds()) > 1
+        return subject_title(
+            self.category.name, seed, synthetic=self.synthetic, has_folds=has_folds
+        )
 
     @property
     def credit(self) -> str:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from benchmarks.render import index
 from benchmarks.render.figures import drawing
 from benchmarks.speed import command, functions, report, timing
 from benchmarks.speed.timing import COMPILED, EAGER, JAX, Workload
@@ -117,7 +118,7 @@ def test_a_new_method_is_timed_without_pytorch_or_data(monkeypatch, rows):
     page = (folder / "speed.md").read_text()
     assert "PyTorch is not installed" in page
     assert "**published**" in page
-    assert (folder / report.FIGURE).read_bytes().startswith(b"\x89PNG")
+    assert (folder / index.SPEED_FIGURE).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("narrower", [{"a": [JAX], "b": [JAX]}, {"a": [JAX, EAGER]}])

@@ -24,8 +24,6 @@ def test_pytorchs_row_is_the_twins_and_its_gain_is_over_jax(benchmarks, rows, mo
     twin = dataclasses.replace(METHODS["sae_dec"], score=score_backwards)
     monkeypatch.setattr(optional, "twin_method", lambda name: twin)
     monkeypatch.setattr(optional, "version", lambda: "2.0")
-    # The stand-ins share this module, so the cache could not tell them apart.
-    monkeypatch.setattr(score_backwards, "__module__", "benchmarks.torch_baselines.optional")
     assert benchmarks(LINE) == 0
     found = rows("out/sae_dec_parity.csv", subset="all")
     values = {
